@@ -17,8 +17,8 @@ def seed_torch():
 
 @pytest.fixture
 def short_evaluation(monkeypatch):
-    """Limit each evaluation to two episodes, for tests that do not depend on its accuracy."""
-    monkeypatch.setattr(ac, "MAX_EVAL_STEPS", 0)
+    """Shorten evaluations, for tests that do not depend on their accuracy."""
+    monkeypatch.setattr(ac, "MIN_EVAL_EPISODES", 2)
 
 
 @pytest.fixture
@@ -35,11 +35,12 @@ def run_main(monkeypatch):
 
 @pytest.fixture
 def train_and_parse(capsys):
-    """Return a function that calls train(), and returns the progress lines and the result line."""
+    """Return a function that calls train(), and returns the progress lines and last evaluation."""
 
     def run(*args, **kwargs):
         ac.train(*args, **kwargs)
-        return parse_output(capsys.readouterr().out)
+        progress, evaluations = parse_output(capsys.readouterr().out)
+        return progress, evaluations[-1]
 
     return run
 

@@ -5,8 +5,8 @@ from collections import namedtuple
 
 import gymnasium as gym
 import numpy as np
-from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
+from gymnasium.wrappers import NormalizeObservation
 
 Transition = namedtuple("Transition", ["state", "action", "reward"])
 
@@ -69,31 +69,12 @@ class InPlaceTreeEnv(BaseEnv):
 
     observation_space = Box(-1, 1, [3])
 
-    def __init__(self, reward_fn=lambda state: 5.0 + state @ [1.0, -0.5, 0.25]):
-        self.reward_fn = reward_fn
-
     def get_initial_state(self):
         return np.zeros(3, np.float32)
 
     def apply_action(self, action):
         self.state[self.step_count - 1] = 2 * action - 1
-        return self.reward_fn(self.state), self.step_count == 3
-
-
-class ScriptedReturnEnv(BaseEnv):
-    """Episode i, counting both training and evaluation from 0, ends with reward return_fn(i)."""
-
-    def __init__(self, return_fn, reward_threshold=None, episode_length=10):
-        self.return_fn = return_fn
-        self.episode_length = episode_length
-        self.spec = EnvSpec("ScriptedReturn-v0", reward_threshold=reward_threshold)
-        self.episode_count = 0
-
-    def apply_action(self, action):
-        if self.step_count < self.episode_length:
-            return 0, False
-        self.episode_count += 1
-        return self.return_fn(self.episode_count - 1), True
+        return 5.0 + self.state @ [1.0, -0.5, 0.25], self.step_count == 3
 
 
 class TransitionRecorder(gym.Wrapper):
@@ -119,6 +100,21 @@ class TransitionRecorder(gym.Wrapper):
 # ---- Tasks to learn ----
 
 
+@register(80, 100)
+class GoalGridEnv(BaseEnv):
+    """A step costs 1, and the far corner of a 6 by 6 grid pays 100. The optimal return is 91."""
+
+    observation_space = Box(0, 5, (2,), np.int64)
+    action_space = Discrete(4)
+
+    def get_initial_state(self):
+        return np.zeros(2, np.int64)
+
+    def apply_action(self, action):
+        self.state = np.clip(self.state + [(0, 1), (1, 0), (0, -1), (-1, 0)][action], 0, 5)
+        return (100.0, True) if (self.state == 5).all() else (-1.0, False)
+
+
 @register(0.9, 100)
 class SparseWalkEnv(BaseEnv):
     """The only reward is 1, in the last of 20 cells. A uniform policy returns 0.10."""
@@ -128,20 +124,6 @@ class SparseWalkEnv(BaseEnv):
     def apply_action(self, action):
         self.state = max(0, self.state + (1 if action else -1))
         return float(self.state == 19), self.state == 19
-
-
-@register(0.95, 80)
-class ShortSparseWalkEnv(BaseEnv):
-    """The only reward is 1, eight cells from the start."""
-
-    observation_space = Discrete(10)
-
-    def get_initial_state(self):
-        return 8
-
-    def apply_action(self, action):
-        self.state = min(9, self.state + 2 * action - 1)
-        return float(self.state == 0), self.state == 0
 
 
 @register(-8, 100)
@@ -226,20 +208,6 @@ class LargeRewardEnv(OffsetStateEnv):
         return 10 * (stock - self.state) - 40 * action - self.state, False
 
 
-@register(50, 20)
-class ManyActionsEnv(BaseEnv):
-    """An inventory with 0 to 59 units ordered per step. A base-stock policy returns 70."""
-
-    observation_space = Discrete(61)
-    action_space = Discrete(60)
-
-    def apply_action(self, action):
-        accepted_count = min(action, 60 - self.state)
-        sold_count = min(self.state + accepted_count, int(self.np_random.integers(3, 6)))
-        self.state += accepted_count - sold_count
-        return 2.0 * sold_count - accepted_count - 0.5 * self.state, False
-
-
 @register(-9.5)
 class TupleStateEnv(BaseEnv):
     """A grid with actions from 1 and no time limit. The terminal state is 8 steps away."""
@@ -279,11 +247,7 @@ def make_rescaled_cartpole(state_scale=1, state_offset=0, reward_scale=1):
     )
 
 
-def make_normalized_cartpole():
-    return gym.wrappers.NormalizeObservation(gym.make("CartPole-v1"))
-
-
-gym.register("NormalizedCartPole-v0", make_normalized_cartpole, 475)
+gym.register("NormalizedCartPole-v0", lambda: NormalizeObservation(gym.make("CartPole-v1")), 475)
 for name, kwargs in {
     "LargeUnits": {"state_scale": 1000, "state_offset": 5, "reward_scale": 100},
     "SmallUnits": {"state_scale": 0.001, "state_offset": -5, "reward_scale": 0.01},

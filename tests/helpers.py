@@ -14,27 +14,29 @@ SCRIPT_PATH = Path(ac.__file__)
 STATS_KEY = "scale._extra_state"  # Step count, reward mean square, state mean, state variance.
 PROGRESS_PATTERN = re.compile(
     r"episode (?P<episode>\d+) +steps (?P<steps>\d+) +return (?P<episode_return>\S+)"
-    r" +mean (?P<mean>\S+)(?: +V\(s0\) (?P<value>\S+))?(?: +(?P<bar>#+))?"
+    r" +mean (?P<mean>\S+)(?: +V\(s0\) (?P<value>\S+))?(?: +#+)?"
 )
-RESULT_PATTERN = re.compile(
-    r"(?P<status>Solved|Not solved|Finished): evaluation mean (?P<mean>\S+) "
-    r"\+/- (?P<standard_error>\S+) over (?P<episode_count>\d+) episodes, "
-    r"after (?P<steps>\d+) steps and (?P<seconds>[\d.]+) s(?: \((?P<reason>.*)\))?"
+EVALUATION_PATTERN = re.compile(
+    r"evaluation mean (?P<mean>\S+) \+/- (?P<standard_error>\S+) over (?P<episode_count>\d+) "
+    r"episodes, after (?P<steps>\d+) steps and (?P<seconds>[\d.]+) s"
+    r"(?: \(threshold (?P<threshold>\S+)\))?"
 )
 
 
 def parse_line(pattern, line):
-    fields = pattern.fullmatch(line).groupdict("")
-    for name in fields.keys() - {"bar", "status", "reason"}:
-        fields[name] = float(fields[name]) if fields[name] else None
-    return SimpleNamespace(**fields)
+    fields = pattern.fullmatch(line).groupdict()
+    return SimpleNamespace(**{name: text and float(text) for name, text in fields.items()})
 
 
 def parse_output(text):
-    """Return the progress lines and the result line of a run."""
-    *lines, last_line = [line for line in text.splitlines() if not line.startswith("note: ")]
-    progress = [parse_line(PROGRESS_PATTERN, line) for line in lines]
-    return progress, parse_line(RESULT_PATTERN, last_line)
+    """Return a run's progress lines and evaluation lines. Any other line but a note is an error."""
+    progress, evaluations = [], []
+    for line in text.splitlines():
+        if line.startswith("evaluation"):
+            evaluations.append(parse_line(EVALUATION_PATTERN, line))
+        elif not line.startswith("note: "):
+            progress.append(parse_line(PROGRESS_PATTERN, line))
+    return progress, evaluations
 
 
 def make_agent(env, random_heads=False):

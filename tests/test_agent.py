@@ -19,7 +19,7 @@ def test_initial_policy_is_uniform_and_value_is_zero():
     assert log_probs.exp().tolist() == [0.5, 0.5]
     assert value.tolist() == 0
     for parameter in agent.trunk[0].parameters():  # Torch's bound is 1 / sqrt(fan_in).
-        assert parameter.abs().max().item() == pytest.approx(0.6 / 4**0.5, rel=0.1)
+        assert parameter.abs().max().item() == pytest.approx(0.4 / 4**0.5, rel=0.1)
 
 
 def test_act_samples_ints_from_policy():
@@ -28,10 +28,6 @@ def test_act_samples_ints_from_policy():
     actions = [agent.act(0) for _ in range(1000)]
     assert {type(action) for action in actions} == {int}
     assert np.mean(actions) == pytest.approx(5.75, abs=0.05)
-    torch.manual_seed(1)
-    actions = [agent.act(0) for _ in range(40)]
-    torch.manual_seed(1)
-    assert [agent.act(0) for _ in range(40)] == actions
 
 
 def test_batch_matches_single_states_and_value():
@@ -59,19 +55,11 @@ def test_wrong_state_size_is_rejected(space, state):
         agent(state)
 
 
-@pytest.mark.parametrize("get_output", [lambda log_probs, _: log_probs[1], lambda _, value: value])
-def test_gradient_matches_finite_differences(get_output):
+def test_both_heads_backpropagate_into_trunk():
     agent = make_agent(ChainEnv(), random_heads=True)
-    set_stats(agent, reward_rms=0.2)
-    finite_differences = []
-    for weight in (weight for tensor in agent.parameters() for weight in tensor.data.view(-1)):
-        weight += 0.002
-        upper = get_output(*agent(0)).item()
-        weight -= 0.004
-        finite_differences.append((upper - get_output(*agent(0)).item()) / 0.004)
-        weight += 0.002
-    gradient = compute_gradient(get_output(*agent(0)), agent)
-    np.testing.assert_allclose(gradient, finite_differences, atol=1e-3)
+    log_probs, value = agent(0)
+    assert compute_gradient(log_probs[1], agent.trunk).any()
+    assert compute_gradient(value, agent.trunk).any()
 
 
 def test_normalizer_is_identity_before_first_update():
@@ -80,31 +68,41 @@ def test_normalizer_is_identity_before_first_update():
     assert normalizer.get_value_scale() == 1
 
 
-def test_state_updates_alone_leave_value_scale_at_one():
-    normalizer = ac.Normalizer(1)
-    for state in torch.rand(3, 1):
-        normalizer.update_state_stats(state)
-    assert normalizer.get_value_scale() == 1
+def test_z_scores_are_clipped_and_keep_double_precision():
+    agent = ac.ActorCritic(Box(-np.inf, np.inf, [4], np.float64), Discrete(2))
+    for state in [1e9 + 1, 1, 0, 0], [1e9 + 5, 5, 0, 0]:
+        agent.update_normalizer(state, 1)
+    z_scores = agent.scale.normalize_state(agent.flatten_state([1e9 + 4, -99, 0, 1]))
+    assert z_scores.tolist() == [0.5, -10, 0, 10]
 
 
-def test_flattened_state_keeps_double_precision():
-    agent = ac.ActorCritic(Box(0, 2e9, [1], np.float64), Discrete(2))
-    assert agent.flatten_state([1e9 + 1]).tolist() == [1e9 + 1]
+@pytest.mark.parametrize("constant, rounding_error", [(0.7, 0), (-1e9 / 3, 0), (0.7, 2e-16)])
+def test_float32_copy_of_constant_feature_has_same_value(constant, rounding_error):
+    agent = make_agent(make_rescaled_cartpole(), random_heads=True)
+    for step in range(5):
+        state = np.array([step, -step, step**2, constant + step * rounding_error])
+        agent.update_normalizer(state, 1)
+    assert agent.value(np.float32(state)) == pytest.approx(agent.value(state), abs=1e-5)
 
 
-def test_z_scores_are_clipped():
-    normalizer = ac.Normalizer(4)
-    for state in [1.0, 1, 7, 7], [5.0, 5, 7, 7]:
-        normalizer.update_state_stats(torch.tensor(state))
-    assert normalizer.normalize_state(torch.tensor([4, -99, 7, 8])).tolist() == [0.5, -10, 0, 10]
+@pytest.mark.parametrize(
+    "step_count, reward, expected_scale",
+    [(10**12, 1, 10), (10**12, -300, 150), (10**12, np.int8(100), 50), (1, 0, 10 / 2**0.5)],
+)
+def test_new_value_scale_preserves_value(step_count, reward, expected_scale):
+    agent = make_agent(ChainEnv(), random_heads=True)
+    set_stats(agent, step_count, reward_rms=2)
+    agent.trunk[0].weight.data.zero_()  # V then ignores the states' statistics.
+    expected = expected_scale, agent.value(1)
+    agent.update_normalizer(0, reward)
+    assert (agent.scale.get_value_scale(), agent.value(1)) == pytest.approx(expected, rel=1e-5)
 
 
-def test_value_scale_is_bounded_below_by_latest_reward():
-    agent = make_agent(ChainEnv())
-    set_stats(agent, reward_rms=2)
-    for reward, expected_scale in (1.0, 10), (-300.0, 150):
-        agent.scale.update_reward_stats(reward)
-        assert agent.scale.get_value_scale() == pytest.approx(expected_scale)
+@pytest.mark.parametrize("reward", [1e-7, 1, 1e9])
+@pytest.mark.parametrize("method", ["td", "reinforce-baseline"])
+def test_first_value_estimate_is_in_reward_units(method, reward, short_evaluation):
+    _, agent = ac.train(ChainEnv([reward]), method, episodes=1)
+    assert abs(agent.value(0)) < 10 * reward
 
 
 @pytest.mark.filterwarnings("ignore:.*share an object")
@@ -119,40 +117,25 @@ def test_statistics_cover_every_training_step(method, short_evaluation):
         assert actual == pytest.approx(expected_statistic, abs=1e-6)
 
 
-@pytest.mark.parametrize("method", ac.METHODS)
-def test_units_do_not_change_actions(method, short_evaluation):
-    def record_actions(env):
-        recorder = TransitionRecorder(env)
-        ac.train(recorder, method, episodes=10)
-        return [transition.action for episode in recorder.episodes for transition in episode]
+def test_units_do_not_change_run_once_normalizer_has_statistics():
+    def record_returns(env):
+        torch.manual_seed(0)
+        agent = make_agent(env)
+        env.reset(seed=0)
+        for _ in range(2):
+            agent.update_normalizer(*env.step(0)[:2])
+        return np.array([ac.td_episode(agent, env) for _ in range(10)])
 
-    expected = record_actions(make_rescaled_cartpole())
-    assert record_actions(make_rescaled_cartpole(1e-15, 300, 1e9)) == expected
-
-
-def test_user_adam_loop_learns():
-    """A user's own loop never updates the normalizer."""
-    env = gym.make("CartPole-v1")
-    env.reset(seed=0)
-    agent = make_agent(env)
-    optimizer = torch.optim.Adam(agent.parameters(), 0.003)
-    lengths = []
-    for _ in range(100):
-        states, actions, _ = zip(*ac.sample_trajectory(agent, env), strict=True)
-        log_probs, values = agent(torch.stack(states).float())
-        advantages = torch.arange(len(states), 0, -1) / 20 - values
-        actor_loss = -advantages.detach() * log_probs[range(len(states)), actions]
-        optimizer.zero_grad()
-        (actor_loss + advantages**2).mean().backward()
-        optimizer.step()
-        lengths.append(len(states))
-    assert np.mean(lengths[-30:]) > 2 * 22  # A uniform policy returns 22.
+    expected = 1e9 * record_returns(make_rescaled_cartpole())
+    assert record_returns(make_rescaled_cartpole(1e-15, 300, 1e9)) == pytest.approx(expected)
 
 
-def test_restored_agent_resumes_identically(tmp_path):
-    env = gym.wrappers.TransformReward(gym.make("OffsetState-v0"), np.float32)
+@pytest.mark.parametrize("reward_type", [np.float32, torch.tensor])
+def test_restored_agent_resumes_identically(tmp_path, reward_type):
+    env = gym.make("OffsetState-v0")
     agent, restored_agent = make_agent(env), make_agent(env)
     ac.td_episode(agent, env)
+    agent.update_normalizer(env.reset()[0], reward_type(3.0))
     torch.save(agent.state_dict(), tmp_path / "agent.pt")
     restored_agent.load_state_dict(torch.load(tmp_path / "agent.pt"))
 

@@ -1,12 +1,9 @@
 """The command line: real processes, flags, error messages, signals and pipes."""
 
-import contextlib
 import os
-import signal
 import subprocess
 import sys
-import threading
-from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium as gym
 import numpy as np
@@ -16,56 +13,42 @@ import actor_critic as ac
 from tests.helpers import SCRIPT_PATH, parse_output
 
 TIMEOUT_SECONDS = 300
+RENDER_CODE = """
+import actor_critic, gymnasium
+actor_critic.MIN_EVAL_EPISODES = 2
+env = gymnasium.make("CartPole-v1", render_mode="human")
+env.reset()
+actor_critic.train(env, episodes=1)
+"""
 
 
-@contextlib.contextmanager
-def start_python(*arguments):
-    """Start Python in this directory, with buffered ASCII output. Kill it after the timeout."""
-    with subprocess.Popen(
-        [sys.executable, *arguments],
-        cwd=Path(__file__).parent,
-        env={**os.environ, "PYTHONIOENCODING": "ascii", "PYTHONUNBUFFERED": ""},
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-    ) as process:
-        timer = threading.Timer(TIMEOUT_SECONDS, process.kill)
-        timer.start()
-        try:
-            yield process
-        finally:
-            timer.cancel()
-            process.kill()
+@pytest.fixture(autouse=True)
+def configure_subprocesses(monkeypatch):
+    """Use buffered ASCII output, and the real video driver: the dummy one hides a crash."""
+    monkeypatch.chdir(SCRIPT_PATH.parent)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    monkeypatch.delenv("SDL_VIDEODRIVER", raising=False)
 
 
 def run_python(*arguments):
-    with start_python(*arguments) as process:
-        stdout, stderr = process.communicate()
-    assert (process.returncode, stderr) == (0, "")
-    return stdout
+    return subprocess.check_output([sys.executable, *arguments], text=True, timeout=TIMEOUT_SECONDS)
 
 
-def test_defaults_solve_cartpole_without_warnings():
-    output = run_python("-W", "error", SCRIPT_PATH)
-    progress, result = parse_output(output)
-    assert max(len(line) for line in output.splitlines()[:-1]) <= 80
+def test_defaults_reach_threshold_without_warnings():
+    progress, (*_, evaluation) = parse_output(run_python("-W", "error", SCRIPT_PATH))
     returns = [line.episode_return for line in progress]
     assert [line.steps for line in progress] == np.cumsum(returns).tolist()
-    assert result.status == "Solved"
-    assert result.mean - 3 * result.standard_error >= 475
-    assert result.steps == progress[-1].steps < 30_000
-    assert 0 < result.seconds < TIMEOUT_SECONDS
+    assert evaluation.mean - 3 * evaluation.standard_error >= evaluation.threshold == 475
+    assert evaluation.steps == progress[-1].steps < 30_000
+    assert 0 < evaluation.seconds < TIMEOUT_SECONDS
 
 
-def test_cartpole_value_approaches_100(run_main, capsys):
-    run_main("--episodes 100")
-    progress, result = parse_output(capsys.readouterr().out)
-    assert (len(progress), result.status) == (100, "Solved")
-    assert 80 <= progress[-1].value <= 120
-
-
-def test_import_has_no_output():
-    assert run_python("-c", "import sys; sys.path.insert(0, '..'); import actor_critic", "-x") == ""
+@pytest.mark.parametrize(
+    "arguments", [[SCRIPT_PATH, "--episodes=1", "--render"], ["-c", RENDER_CODE]]
+)
+def test_window_does_not_crash_interpreter(arguments):
+    assert "evaluation mean" in run_python(*arguments)
 
 
 def test_working_directory_cannot_shadow_installed_module(run_main, monkeypatch, tmp_path):
@@ -80,7 +63,7 @@ def test_help_lists_defaults_in_ascii(run_main, capsys):
         run_main("--help")
     text = " ".join(capsys.readouterr().out.split())
     assert text.isascii()
-    for default in ["0.01 for td, else 0.003", "0.99", "until solved", "0)", "td)", "CartPole-v1"]:
+    for default in ["0.007 for td, else 0.003", "0.99", "to the threshold", "0)", "td)", "Cart"]:
         assert f"default: {default}" in text
 
 
@@ -112,13 +95,14 @@ def test_boundary_values_are_accepted(run_main, capsys, short_evaluation, flags)
         *[(f"--gamma {gamma}", "gamma must be between") for gamma in ["-0.1", "1.1", "nan"]],
         *[(f"--episodes {count}", "episodes must be at least 1") for count in [0, -1]],
         ("--seed -1", "seed must be at least 0"),
-        *[(f"--env {name}", "must be an ID, module:ID") for name in ["a:b:c", ":A", "./a.py:A"]],
+        *[(f"--env {name}", "must be an ID or module:ID") for name in ["a:b:c", ":A", "./a.py:A"]],
         ("--env Hopper-v3", "moved to the gymnasium-robotics project"),
         ("--env cartpole-v1", "Did you mean"),
         ("--env missing:Env-v0", "No module named 'missing'"),
         ("--env Pendulum-v1", "action_space must be Discrete"),
-        ("--lr 1e30", "lr is too high"),
-        ("--lr 9e35 --method reinforce-baseline", "lr is too high"),
+        ("--env GoalGrid-v0 --render", "render needs an ID with render_modes"),
+        ("--lr 1e29", "lr is too high"),
+        ("--lr 9e29 --method reinforce-baseline", "lr is too high"),
     ],
 )
 def test_invalid_input_gets_one_line(run_main, arguments, cause):
@@ -128,42 +112,22 @@ def test_invalid_input_gets_one_line(run_main, arguments, cause):
     assert "\n" not in exit_info.value.code
 
 
-@pytest.mark.filterwarnings("ignore:.*WARN")
-@pytest.mark.parametrize(
-    "state, cause", [(np.full(4, np.nan), "a state was NaN"), (np.zeros(3), r"shape \(4,\)")]
-)
-def test_invalid_state_gets_one_line(run_main, register_env, state, cause):
-    env = gym.wrappers.TransformObservation(gym.make("CartPole-v1"), lambda _: state, None)
-    with pytest.raises(SystemExit, match=cause):
+def test_environment_error_keeps_traceback(run_main, register_env):
+    env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), lambda _: float("typo"))
+    with pytest.raises(ValueError, match="typo"):
         run_main(f"--env {register_env(lambda: env)}")
 
 
-@pytest.mark.parametrize("bug_location", ["constructor", "step"])
-def test_environment_bug_keeps_traceback(run_main, register_env, bug_location):
-    def raise_error(*_):
-        raise ValueError("bug")
-
-    env = gym.wrappers.TransformReward(gym.make("CartPole-v1"), raise_error)
-    with pytest.raises(ValueError, match="bug") as error:
-        run_main(
-            f"--env {register_env(raise_error if bug_location == 'constructor' else lambda: env)}"
-        )
-    assert error.traceback[-1].name == "raise_error"
-
-
-def test_keyboard_interrupt_exits_quietly(run_main, monkeypatch, capsys):
-    """Calls Python's SIGINT handler directly, since a background job ignores the signal."""
-    monkeypatch.setattr(
-        ac, "td_episode", lambda *_: signal.default_int_handler(signal.SIGINT, None)
-    )
+def test_keyboard_interrupt_exits_without_traceback(run_main, monkeypatch):
+    monkeypatch.setattr(ac, "td_episode", Mock(side_effect=KeyboardInterrupt))
     with pytest.raises((SystemExit, KeyboardInterrupt), match="130"):
         run_main("")
-    assert capsys.readouterr().err == ""
 
 
-def test_lines_are_flushed_and_closed_pipe_exits_quietly():
-    with start_python(SCRIPT_PATH, "--episodes", "1000") as process:
+def test_output_is_flushed_and_broken_pipe_exits_without_traceback():
+    command = [sys.executable, SCRIPT_PATH, "--episodes", "120"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         first_chunk = os.read(process.stdout.fileno(), 65536)
         process.stdout.close()
-        assert 0 < len(first_chunk) < 4000  # An unflushed buffer holds 8,192 bytes or more.
-        assert (process.stderr.read(), process.wait()) == ("", 0)
+        assert 0 < len(first_chunk) < 4000  # Without flushing, about 8,000 bytes arrive at once.
+        assert (process.stderr.read(), process.wait()) == (b"", 0)

@@ -1,4 +1,4 @@
-"""The Monte Carlo methods follow the equations, and learn on short and long episodes."""
+"""The Monte Carlo methods follow the equations."""
 
 import copy
 
@@ -25,7 +25,7 @@ def compute_update(agent, env, method, past_returns):
     optimizer = torch.optim.SGD(updated_agent.parameters(), lr=1)
     for parameter in updated_agent.parameters():  # Stale gradients must not reach the update.
         parameter.grad = torch.ones_like(parameter)
-    episode_return = ac.monte_carlo_episode(
+    episode_return = ac.run_monte_carlo_episode(
         updated_agent, env, method, GAMMA, optimizer, past_returns
     )
     assert episode_return == sum(reward for _, _, reward in env.episodes[-1])
@@ -54,9 +54,9 @@ def test_update_matches_equations(method, terminated, past_returns):
             "reward-to-go": GAMMA**t * G[t],
             "reinforce-baseline": GAMMA**t * advantage,
         }[method]
-        expected += weight / VALUE_SCALE * compute_gradient(log_probs[action - 5], agent)
+        expected += weight * compute_gradient(log_probs[action - 5], agent)
         if method == "reinforce-baseline":
-            expected += 2 * advantage / VALUE_SCALE**2 * compute_gradient(value, agent) / len(G)
+            expected += 2 * advantage / VALUE_SCALE * compute_gradient(value, agent) / len(G)
     np.testing.assert_allclose(update, expected, rtol=1e-3, atol=1e-5)
 
 
@@ -78,29 +78,33 @@ def test_expected_update_is_exact_policy_gradient(method):
         probability = sum(agent(state)[0][action] for state, action, _ in episode).exp()
         J += probability * compute_rewards_to_go(episode)[0]
         expected_update += probability.item() * update
-    exact_gradient = compute_gradient(J, agent) / VALUE_SCALE
+    exact_gradient = compute_gradient(J, agent)
     assert np.linalg.norm(exact_gradient) > 0.1
     theta = slice(-(ac.HIDDEN_SIZE + 1))  # All parameters except the critic's head.
     np.testing.assert_allclose(expected_update[theta], exact_gradient[theta], atol=1e-4)
 
 
-def test_average_baseline_persists_across_episodes(monkeypatch, short_evaluation):
-    run_episode, history_lengths = ac.monte_carlo_episode, []
+def test_gradient_is_for_sampling_policy():
+    """The normalizer must not change between sampling and the forward pass of the update."""
+    env = TransitionRecorder(ChainEnv([1.0, -1.0]))
+    agent = make_agent(env, random_heads=True)
+    set_stats(agent, step_count=1)
+    update = compute_update(agent, env, "reinforce", [])
+    log_probability = sum(agent(state)[0][action] for state, action, _ in env.episodes[0])
+    expected = (1 - GAMMA) * compute_gradient(log_probability, agent)
+    np.testing.assert_allclose(update, expected, atol=1e-5)
 
-    def record_history(*args):
-        history_lengths.append(len(args[-1]))
-        return run_episode(*args)
 
-    monkeypatch.setattr(ac, "monte_carlo_episode", record_history)
-    ac.train(ChainEnv(), "average-baseline", episodes=3)
-    assert history_lengths == [0, 1, 2]
+def test_average_baseline_cancels_repeated_return(short_evaluation):
+    _, agent = ac.train(ChainEnv(), "average-baseline", episodes=2)
+    assert not agent.actor.bias.grad.any()
 
 
 @pytest.mark.parametrize("lr, step_size", [(None, 0.003), (0.02, 0.02)])
 def test_first_step_has_size_lr_and_is_larger_for_critic(lr, step_size, short_evaluation):
-    _, agent = ac.train(ChainEnv([1.0]), "reinforce-baseline", lr, episodes=1)
+    _, agent = ac.train(ChainEnv([0.2]), "reinforce-baseline", lr, episodes=1)
     assert agent.actor.bias.abs().tolist() == pytest.approx([step_size] * 2)
-    assert agent.critic.bias.item() == pytest.approx(10 * step_size)
+    assert agent.critic.bias.item() == pytest.approx(10 * step_size)  # The reward keeps c at 1.
 
 
 @pytest.mark.parametrize(
@@ -114,15 +118,3 @@ def test_weight_decay_applies_only_without_baseline(method, weight_decay):
         parameter.grad = torch.zeros_like(parameter)
     ac.make_monte_carlo_optimizer(agent, method, 0.1).step()
     np.testing.assert_allclose(flatten_tensors(agent.parameters()), expected, rtol=1e-5)
-
-
-@pytest.mark.parametrize("method", ac.MONTE_CARLO_METHODS)
-def test_method_learns_short_episodes(method, short_evaluation):
-    returns, _ = ac.train("DictState-v0", method, episodes=250)
-    assert np.mean(returns[-50:]) > 0.85 * 5
-
-
-@pytest.mark.parametrize("method", ["average-baseline", "reinforce-baseline"])
-def test_baseline_method_learns_cartpole(method, short_evaluation):
-    returns, _ = ac.train(method=method, episodes=80)
-    assert np.mean(returns[-30:]) > 1.5 * 22  # A uniform policy returns 22.

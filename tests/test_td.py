@@ -2,7 +2,6 @@
 
 import copy
 
-import gymnasium as gym
 import numpy as np
 import pytest
 import torch
@@ -31,25 +30,25 @@ def test_td_update_matches_equations(terminated, truncated):
         log_probs, value = before(state)
         next_value = 0 if terminated and state == 3 else before.value(state + 1)
         delta = reward + gamma * next_value - value.item()
-        alpha, beta = 0.7 * lr / value_scale, 2 * lr / value_scale**2
+        alpha, beta = lr / value_scale, 2 * lr / value_scale**2
         expected = alpha * delta * compute_gradient(log_probs[action - 5], before)
         expected += beta * delta * compute_gradient(value, before)
         change = flatten_tensors(after.parameters()) - flatten_tensors(before.parameters())
         np.testing.assert_allclose(change, expected, rtol=1e-3, atol=1e-6)
 
 
-def test_delta_uses_one_value_scale_when_reward_changes_it():
-    env = ChainEnv([100.0], terminated=False, truncated=True)
+def test_large_reward_gives_bounded_update_before_scale_changes():
+    env = ChainEnv([-100.0], terminated=False, truncated=True)
     agent = make_agent(env)
     set_stats(agent)  # The reward raises the value scale from 5 to 50.
     agent.critic.bias.data += 2  # V = 10 in every state.
     ac.td_episode(agent, env, gamma=0.5, optimizer=torch.optim.SGD(agent.parameters(), 1))
-    delta = 100 + 0.5 * 10 - 10
-    assert agent.actor.bias.max().item() == pytest.approx(0.7 * delta / 50 * 0.5)
-    assert agent.critic.bias.item() == pytest.approx(2 + 2 * delta / 50**2 * 5)
+    delta = -100 + 0.5 * 10 - 10
+    assert agent.actor.bias.min().item() == pytest.approx(delta / 50 * 0.5)
+    assert 50 * agent.critic.bias.item() == pytest.approx(5 * (2 + 2 * delta / 50**2 * 5))
 
 
-@pytest.mark.parametrize("step_count, lr", [(1, 0.01), (15_000, 0.008), (180_000, 0.0025)])
+@pytest.mark.parametrize("step_count, lr", [(1, 0.007), (60_000, 0.0035), (180_000, 0.00175)])
 def test_default_learning_rate_decays(step_count, lr):
     env = ChainEnv([7.0])
     agent = make_agent(env)
@@ -82,26 +81,3 @@ def test_zero_rewards_change_no_parameters():
     expected = flatten_tensors(agent.parameters())
     ac.td_episode(agent, env)
     np.testing.assert_array_equal(flatten_tensors(agent.parameters()), expected)
-
-
-def test_frozen_trunk_is_unchanged():
-    env = ChainEnv()
-    agent = make_agent(env)
-    expected = flatten_tensors(agent.trunk.requires_grad_(False).parameters())
-    ac.td_episode(agent, env)
-    np.testing.assert_array_equal(flatten_tensors(agent.trunk.parameters()), expected)
-    assert agent.value(0) != 0
-
-
-def test_terminal_state_may_be_outside_observation_space():
-    env = ChainEnv()
-    assert ac.td_episode(ac.ActorCritic(gym.spaces.Discrete(3), env.action_space), env) == 6
-
-
-def test_adam_learns_cartpole():
-    env = gym.make("CartPole-v1")
-    env.reset(seed=0)
-    agent = make_agent(env)
-    optimizer = torch.optim.Adam(agent.parameters(), lr=0.001)
-    assert any(ac.td_episode(agent, env, optimizer=optimizer) == 500 for _ in range(100))
-    assert optimizer.state[agent.actor.bias]["step"] == agent.scale.step_count

@@ -7,18 +7,22 @@ from tests.helpers import SCRIPT_PATH
 LAYER_NORM = "nn.LayerNorm(HIDDEN_SIZE, elementwise_affine=False),"
 LINEAR = "nn.Linear(HIDDEN_SIZE, HIDDEN_SIZE),"
 ENTROPY_BONUS = "entropy = -(log_probs.exp() * log_probs).sum(); actor_loss -= 0.05 * entropy"
+RAW_STATES = "self.scale.normalize_state(state)", "state.float()"
+RAW_VALUES = "5 * math.sqrt(self.reward_mean_square) or 1.0", "1.0"
 
 ABLATIONS = {  # Each is a list of (old text, new text) pairs.
-    "no state normalization": [("self.scale.normalize_state(state)", "state.float()")],
-    "no value scale": [("VALUE_SCALE_FACTOR * math.sqrt(self.reward_mean_square)", "1.0")],
+    "no state normalization": [RAW_STATES],
+    "no value scale": [RAW_VALUES],
+    "no normalization": [RAW_STATES, RAW_VALUES],
     "no LayerNorm": [(LAYER_NORM, "")],
-    "default initialization": [
-        ("GAIN = 0.6", "GAIN = 1"),
-        ("in self.actor, self.critic:", "in []:"),
-    ],
+    "default initialization": [("scale_layer(layer, gain)", "pass")],
     "no decay": [("lr=lr / decay", "lr=lr")],
     "second block": [("nn.Tanh(),", f"nn.Tanh(), {LINEAR} {LAYER_NORM} nn.Tanh(),")],
     "two ReLU layers": [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), ("nn.Tanh()", "nn.ReLU()")],
+    "two ReLU layers with LayerNorm": [
+        (LAYER_NORM, f"nn.ReLU(), {LINEAR} {LAYER_NORM}"),
+        ("nn.Tanh()", "nn.ReLU()"),
+    ],
 }
 EXERCISES = {
     "no detach": [("-scaled_delta.detach() *", "-scaled_delta *")],

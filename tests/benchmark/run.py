@@ -1,31 +1,31 @@
 """Measure the script. From the repository root: python -m tests.benchmark.run [PART...]"""
 
 import argparse
-import contextlib
-import io
-from collections import Counter
+import copy
 from functools import partial
 
+import gymnasium as gym
 import numpy as np
+import torch
 
-from actor_critic import METHODS
-from tests.benchmark import comparisons, plots
+import actor_critic as ac
+from tests.benchmark import plots, timing
 from tests.benchmark.ablations import ABLATIONS, load_script
-from tests.benchmark.runner import map_seeds, print_summary, run_seed
-from tests.envs import ScriptedReturnEnv
-from tests.helpers import parse_output
+from tests.benchmark.runner import FIRST_SEED, map_seeds, print_summary, run_seed
+from tests.helpers import flatten_tensors
 
 
 def measure_seeds(seed_count, **kwargs):
     runs = map_seeds(partial(run_seed, **kwargs), seed_count)
-    print(f"{seed_count} seeds, {kwargs}: {dict(Counter(run.status for run in runs))}")
+    print(f"{seed_count} seeds, {kwargs}")
     print(f"  confirmed: {sum(run.is_confirmed for run in runs)}")
+    print(f"  diverged: {sum(run.has_diverged for run in runs)}")
     print(f"  reached the threshold: {sum(run.steps_to_threshold < np.inf for run in runs)}")
     print_summary("steps to the threshold", [run.steps_to_threshold for run in runs])
-    if finished := [run for run in runs if not np.isnan(run.evaluation_mean)]:
+    if finished := [run for run in runs if run.values]:
         print_summary("steps until training stops", [run.steps[-1] for run in finished])
-        print_summary("evaluation mean", [run.evaluation_mean for run in finished])
-        print_summary("last V(s0)", [run.last_value for run in finished])
+        print_summary("lowest V(s0)", [min(run.values) for run in finished])
+        print("  evaluation means:", sorted(run.evaluation_mean for run in finished)[:20])
     return runs
 
 
@@ -33,39 +33,54 @@ def measure_cartpole():
     measure_seeds(200)
 
 
-def measure_lunar_lander():
-    measure_seeds(10, env_id="LunarLander-v3")
+def measure_long_runs():
+    for patch_name in None, "no decay":
+        for run in measure_seeds(4, patch_name=patch_name, episodes=1000):
+            later_returns = np.array(run.returns)[np.array(run.steps) > run.steps_to_threshold]
+            print(f"  later returns under 475: {sum(later_returns < 475)} of {len(later_returns)}")
 
 
-def measure_environments():
-    measure_seeds(20, env_id="SparseWalk-v0")
+def measure_small_environments():
+    for name in "GoalGrid", "SparseWalk":
+        measure_seeds(20, env_id=f"{name}-v0")
     for name in [
         *["GaussianFeatures", "ContextualBandit", "DistinctIndices", "ArrayReward", "OffsetState"],
-        *["LargeReward", "ShortSparseWalk", "TupleState", "DictState", "NormalizedCartPole"],
+        *["LargeReward", "TupleState", "DictState", "NormalizedCartPole"],
     ]:
         measure_seeds(10, env_id=f"{name}-v0")
     measure_seeds(10, env_id="Corridor-v0", method="reinforce-baseline")
 
 
-def measure_cliff_walking():
-    """A policy that never terminates would take 10 million steps, so count it as a failure."""
-    runs = measure_seeds(10, env_id="CliffWalking-v1", max_steps=100_000)
-    print(f"  evaluation mean above -20: {sum(run.evaluation_mean > -20 for run in runs)}")
+def measure_gymnasium_environments():
+    for env_id in "Acrobot-v1", "CliffWalking-v1":
+        measure_seeds(10, env_id=env_id)
+    for env_id in "FrozenLake-v1", "Taxi-v4", "MountainCar-v0":
+        measure_seeds(2, env_id=env_id)
 
 
-def measure_acrobot():
-    measure_seeds(10, env_id="Acrobot-v1")
-
-
-def measure_limits():
-    for env_id in "FrozenLake-v1", "Taxi-v4", "MountainCar-v0", "ManyActions-v0":
-        measure_seeds(1, env_id=env_id)
+def measure_lunar_lander():
+    measure_seeds(10, env_id="LunarLander-v3")
 
 
 def measure_methods():
-    seed_counts = dict.fromkeys(METHODS, 20) | {"reinforce": 10, "reward-to-go": 10}
+    seed_counts = dict.fromkeys(ac.METHODS, 20) | {"reinforce": 10, "reward-to-go": 10}
     runs = {method: measure_seeds(count, method=method) for method, count in seed_counts.items()}
     plots.plot_learning_curves(runs)
+
+
+def measure_gradient_variance():
+    """Sum the variances of the actor head's gradient over 100 episodes of one trained policy."""
+    _, trained_agent = ac.train(method="reinforce-baseline", seed=FIRST_SEED)
+    env = gym.make("CartPole-v1")
+    env.reset(seed=0)
+    for method in ac.MONTE_CARLO_METHODS:
+        gradients, discounted_returns = [], []
+        for _ in range(ac.MEAN_WINDOW + 100):  # The first episodes fill baseline (2)'s window.
+            agent = copy.deepcopy(trained_agent)
+            optimizer = torch.optim.SGD(agent.parameters(), lr=0)
+            ac.run_monte_carlo_episode(agent, env, method, ac.GAMMA, optimizer, discounted_returns)
+            gradients.append(flatten_tensors(p.grad for p in agent.actor.parameters()))
+        print(f"{method}: {np.var(gradients[ac.MEAN_WINDOW :], axis=0).sum():.2g}")
 
 
 def run_ablations():
@@ -75,42 +90,13 @@ def run_ablations():
         measure_seeds(10, env_id=env_id, max_steps=30_000)
 
 
-def measure_stability():
-    for run in measure_seeds(1, episodes=1000):
-        later_returns = np.array(run.returns)[np.array(run.steps) > run.steps_to_threshold]
-        print(f"  later returns under 475: {sum(later_returns < 475)} of {len(later_returns)}")
-
-
-def simulate_rare_failures(seed):
-    """Run the real stopping rule where 1 episode in 10 returns 1 and the rest return 500."""
-    script, rng = load_script(), np.random.default_rng(seed)
-
-    def sample_length():
-        return 1 if rng.random() < 0.1 else 500
-
-    def simulate_episode(agent, *_):
-        episode_length = sample_length()
-        agent.scale.step_count += episode_length
-        return episode_length
-
-    script.td_episode = simulate_episode
-    script.sample_trajectory = lambda *_: [(None, 0, 1.0)] * sample_length()
-    with contextlib.redirect_stdout(io.StringIO()) as output:
-        script.train(ScriptedReturnEnv(None, reward_threshold=475))
-    return parse_output(output.getvalue())[1].status
-
-
-def measure_false_positives():
-    print(Counter(map_seeds(simulate_rare_failures, 2000)))
-
-
 def run_exercises():
     """Print each of the README's runs, which use the default seed unless they name one."""
     cartpole_runs = [(None, {"gamma": 0.9}), (None, {"gamma": 1, "episodes": 200})]
     cartpole_runs += [(None, {"lr": 0.1}), ("no detach", {}), ("truncation as termination", {})]
     for patch_name, kwargs in [
         *[(patch_name, {"episodes": 60, **kwargs}) for patch_name, kwargs in cartpole_runs],
-        *[(name, {"env_id": "Dial-v0", "seed": 1}) for name in (None, "entropy bonus")],
+        *[(name, {"env_id": "Dial-v0", "seed": 2}) for name in (None, "entropy bonus")],
         (None, {"env_id": "Corridor-v0", "episodes": 200}),
         (None, {"env_id": "Corridor-v0", "episodes": 200, "method": "reinforce-baseline"}),
     ]:
@@ -120,11 +106,10 @@ def run_exercises():
             print("policy:", agent([1])[0].exp().tolist())
 
 
-PARTS = [measure_cartpole, measure_lunar_lander, measure_environments, measure_limits]
-PARTS += [measure_cliff_walking, measure_acrobot]
-PARTS += [measure_methods, run_ablations, measure_stability, measure_false_positives]
-PARTS += [run_exercises, plots.render_animation, comparisons.measure_step_times]
-PARTS += [comparisons.compare_time_to_threshold, comparisons.compare_frozen_policies]
+PARTS = [measure_cartpole, measure_long_runs, measure_small_environments]
+PARTS += [measure_gymnasium_environments, measure_lunar_lander, measure_methods]
+PARTS += [measure_gradient_variance, run_ablations, run_exercises, plots.render_animation]
+PARTS += [timing.compare_with_ppo, timing.measure_run_times]
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

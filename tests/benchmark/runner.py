@@ -5,9 +5,7 @@ import copy
 import io
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 
-import gymnasium as gym
 import numpy as np
 import torch
 
@@ -22,11 +20,11 @@ FIRST_SEED = 1000  # Lower seeds were used for tuning.
 class Run:
     steps: list = field(default_factory=list)  # The step count after each episode.
     returns: list = field(default_factory=list)
+    values: list = field(default_factory=list)  # V(s0) on each progress line.
     steps_to_threshold: float = np.inf  # Until 10 training episodes average the threshold.
-    status: str = "Stopped"
     evaluation_mean: float = np.nan
-    last_value: float = np.nan  # V(s0) on the last progress line.
-    is_confirmed: bool = False  # Solved, and passed the re-evaluation.
+    is_confirmed: bool = False  # The last evaluation and the re-evaluation reached the threshold.
+    has_diverged: bool = False
 
 
 class StopTraining(Exception):
@@ -50,14 +48,14 @@ def sample_actions(agent, states):
     return (agent.first_action + torch.multinomial(log_probs.exp(), 1)[:, 0]).tolist()
 
 
-def run_episodes(policy_fn, env_copies):
+def run_episodes(agent, env_copies):
     """Run one episode in each environment, with batched actions. Return returns and step count."""
     states = {env: env.reset()[0] for env in env_copies}
     returns = dict.fromkeys(env_copies, 0.0)
     step_count = 0
     while states:
         step_count += len(states)
-        for env, action in zip(list(states), policy_fn(list(states.values())), strict=True):
+        for env, action in zip(list(states), sample_actions(agent, states.values()), strict=True):
             states[env], reward, terminated, truncated, _ = env.step(action)
             returns[env] += np.asarray(reward).item()
             if terminated or truncated:
@@ -65,21 +63,16 @@ def run_episodes(policy_fn, env_copies):
     return list(returns.values()), step_count
 
 
-def copy_env(env, count):
-    env.set_wrapper_attr("update_running_mean", False)  # Freezes NormalizeObservation.
-    env_copies = [gym.wrappers.TimeLimit(copy.deepcopy(env), 10_000) for _ in range(count)]
-    for seed, env_copy in enumerate(env_copies):
-        env_copy.reset(seed=seed)  # The script derives its seeds, so these episodes are new.
-    return env_copies
-
-
 def reevaluate_policy(agent, env, threshold):
     """Return the mean of at least 100 episodes and 30,000 steps, or more while inconclusive."""
-    env_copies = copy_env(env, 100)
+    env.set_wrapper_attr("update_running_mean", False)  # Freezes NormalizeObservation.
+    env_copies = [copy.deepcopy(env) for _ in range(100)]
+    for seed, env_copy in enumerate(env_copies):
+        env_copy.reset(seed=seed)
     returns, step_count = [], 0
     for min_steps in 30_000, 120_000, 500_000:
         while step_count < min_steps:
-            new_returns, new_steps = run_episodes(partial(sample_actions, agent), env_copies)
+            new_returns, new_steps = run_episodes(agent, env_copies)
             returns += new_returns
             step_count += new_steps
         if abs(np.mean(returns) - threshold) >= 3 * np.std(returns) / len(returns) ** 0.5:
@@ -87,39 +80,32 @@ def reevaluate_policy(agent, env, threshold):
     return np.mean(returns)
 
 
-def run_seed(seed, env_id="CartPole-v1", patch_name=None, max_steps=None, callback=None, **kwargs):
-    """Train one agent. With max_steps, stop at the threshold or at that step, unevaluated.
-
-    callback(agent) runs after each episode, and may raise StopTraining.
-    """
-    env = gym.make(env_id)  # A wrapper may hold statistics, so re-evaluation needs this object.
-    threshold = env.unwrapped.spec.reward_threshold or np.inf
+def run_seed(seed, env_id="CartPole-v1", patch_name=None, max_steps=None, **kwargs):
+    """Train one agent. With max_steps, stop at the threshold or at that step, unevaluated."""
     script, run = load_script(patch_name), Run()
+    run_training_loop = script.run_training_loop
 
-    def record_episode(episode_fn, agent, *args):
-        run.returns.append(episode_fn(agent, *args))
-        run.steps.append(agent.scale.step_count)
-        if callback:
-            callback(agent)
-        if len(run.returns) >= 10 and np.mean(run.returns[-10:]) >= threshold:
-            run.steps_to_threshold = min(run.steps_to_threshold, run.steps[-1])
-        if max_steps and (run.steps_to_threshold < np.inf or run.steps[-1] >= max_steps):
-            raise StopTraining
-        return run.returns[-1]
+    def record_training(agent, env, run_episode, episodes, threshold):
+        def record_episode():
+            run.returns.append(run_episode())
+            run.steps.append(agent.scale.step_count)
+            if len(run.returns) >= 10 and np.mean(run.returns[-10:]) >= threshold:
+                run.steps_to_threshold = min(run.steps_to_threshold, run.steps[-1])
+            if max_steps and (run.steps_to_threshold < np.inf or run.steps[-1] >= max_steps):
+                raise StopTraining
+            return run.returns[-1]
 
-    script.td_episode = partial(record_episode, script.td_episode)
-    script.monte_carlo_episode = partial(record_episode, script.monte_carlo_episode)
-    try:
-        with contextlib.redirect_stdout(io.StringIO()) as output:
-            _, agent = script.train(env, seed=seed, **kwargs)
-    except StopTraining:
-        return run
-    except FloatingPointError:
-        run.status = "Diverged"
-        return run
-    progress, result = parse_output(output.getvalue())
-    run.status, run.evaluation_mean = result.status, result.mean
-    run.last_value = progress[-1].value or np.nan
-    if run.status == "Solved":
-        run.is_confirmed = reevaluate_policy(agent, env, threshold) >= threshold
+        run_training_loop(agent, env, record_episode, episodes, threshold)
+        progress, evaluations = parse_output(output.getvalue())
+        run.values = [line.value or 0 for line in progress]
+        run.evaluation_mean = evaluations[-1].mean
+        if run.evaluation_mean >= threshold:
+            run.is_confirmed = reevaluate_policy(agent, env, threshold) >= threshold
+
+    script.run_training_loop = record_training
+    with contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(StopTraining):
+        try:
+            script.train(env_id, seed=seed, **kwargs)
+        except FloatingPointError:
+            run.has_diverged = True
     return run
