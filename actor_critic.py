@@ -12,11 +12,11 @@ have the expectation gamma V(s'), so one step gives a target for V(s). Learning 
 later estimate is bootstrapping, and doing so after one step is TD(0). At every step:
 
     delta  = r + gamma V(s') - V(s)           the temporal-difference (TD) error; terminal V(s') = 0
-    theta += alpha delta grad log pi(a|s)     actor: make a more probable if delta is positive
+    theta += alpha delta grad log pi(a|s)     actor: raise pi(a|s) if delta is positive
     w     += beta delta grad V(s)             critic: move V(s) toward the target
 
 alpha and beta are step sizes, and grad is the gradient with respect to the updated parameters.
-A loop of your own can collapse unless it scales delta and updates the normalizer, like td_episode.
+In your own loop, copy td_episode from scaled_delta to update_normalizer, or learning can collapse.
 """
 
 import argparse
@@ -154,8 +154,8 @@ class ActorCritic(nn.Module):
         state = state if isinstance(state, Tensor) else self.flatten_state(state)
         old_scale = self.scale.get_value_scale()
         self.scale.update_stats(state, float(reward))
-        if (new_scale := self.scale.get_value_scale()) != old_scale:  # This technique is PopArt.
-            scale_layer(self.critic, min(old_scale / new_scale, 2))  # c can drop from 1 to near 0.
+        if (new_scale := self.scale.get_value_scale()) != old_scale:  # This is PopArt.
+            scale_layer(self.critic, min(old_scale / new_scale, 2))  # Capped: c = 1 is a default.
 
 
 def td_episode(
@@ -184,7 +184,7 @@ def td_episode(
         td_target = reward + gamma * next_value
         delta = td_target - value
 
-        # SGD needs delta / c, which has no units. c does not cover this reward yet, hence the max.
+        # SGD needs delta / c, which has no units. The max bounds the effect of a large reward.
         scaled_delta = delta / max(agent.scale.get_value_scale(), abs(reward) / 2)
 
         # SGD applies the two rules, with alpha = lr / c and beta = 2 lr / c^2. The trunk gets both.
@@ -216,8 +216,8 @@ def td_episode(
 #          = E sum_t g[t] gamma^t (Q - V)          the action value Q(s,a) is E G[t] given s and a
 #
 # (2) holds because, given the past, E g[t] = sum_a pi grad log pi = grad sum_a pi = grad 1 = 0.
-# So a baseline adds no bias, and one that predicts G[0] well tends to reduce the variance. On
-# CartPole, (2), (3) and (4) all have less than (1), but not in that order: (3) has more than (2).
+# So a baseline adds no bias, and one that predicts G[0] well tends to reduce the variance.
+# On CartPole, (2), (3) and (4) all have lower variance than (1), but (3) has more than (2).
 # V(s) is the expectation of Q(s,a) over actions, and Q - V is the advantage of a. The TD target
 # also estimates Q, so delta estimates the advantage: with lower variance than G[t] - V, but with a
 # bias while V is wrong. Part 1 also omits the textbook's gamma^t, as most implementations do: that
@@ -278,7 +278,7 @@ def run_monte_carlo_episode(
         "reinforce-baseline": gamma**timesteps * (G - V.detach()),  # (4)
     }[method]
     loss = -(weights * action_log_probs).sum()
-    if method == "reinforce-baseline":  # The critic's target is G[t]. c gives both terms one unit.
+    if method == "reinforce-baseline":  # The critic's target is G[t]. / c gives the reward's units.
         loss += ((G - V) ** 2).mean() / agent.scale.get_value_scale()
     optimizer.zero_grad()
     loss.backward()
@@ -294,7 +294,7 @@ METHODS = ("td", *MONTE_CARLO_METHODS)
 DEFAULT_EPISODES, MIN_STEPS, MAX_STEPS = 1000, 30_000, 500_000  # The step bounds take precedence.
 MAX_EPISODE_STEPS = 10_000  # The time limit for an environment that has none.
 MIN_EVAL_EPISODES = 40  # Fewer would often miss a failure that occurs in 1 episode of 10.
-FIRST_EVAL_STEP = 2000  # Delays the evaluation of short episodes, which also lengthens it.
+FIRST_EVAL_STEP = 2000  # Short episodes accumulate until this step, which enlarges the evaluation.
 EVAL_MARGIN = 3  # In standard errors: a mean that is closer to the threshold is inconclusive.
 LOG_ALL_UNTIL, LOG_INTERVAL = 200, 100  # Print the first 200 episodes, then every 100th.
 
@@ -312,7 +312,7 @@ def check_input(condition: object, message: str) -> None:
 
 
 def make_env(env_id: str | gym.Env, seed: int, **kwargs: Any) -> gym.Env:
-    """Make env from an ID, and seed the generators. Equal seeds would produce equal numbers."""
+    """Make env from an ID. Give each generator its own seed, so that their outputs differ."""
     seeds = np.random.SeedSequence(seed).generate_state(5).tolist()
     torch.manual_seed(seeds[0])
     np.random.seed(seeds[1])
@@ -322,6 +322,7 @@ def make_env(env_id: str | gym.Env, seed: int, **kwargs: Any) -> gym.Env:
     env = env_id if isinstance(env_id, gym.Env) else gym.make(env_id, **kwargs)
     env.observation_space.seed(seeds[3])
     env.action_space.seed(seeds[4])
+    env.reset(seed=int(seed))
     return env
 
 
@@ -379,7 +380,7 @@ def run_training_loop(
             if is_last or mean - EVAL_MARGIN * standard_error >= threshold:
                 return returns
             next_eval_episode = episode + eval_episodes // 4  # Bounds the time spent evaluating.
-            eval_episodes *= 2  # Repeats of one length would eventually pass by sampling error.
+            eval_episodes *= 2  # Retries at a fixed sample size would give a false positive.
 
 
 def train(
@@ -411,7 +412,6 @@ def train(
         if not env.has_wrapper_attr("_max_episode_steps"):
             print(f"note: max_episode_steps is not set, so it defaults to {MAX_EPISODE_STEPS}")
             env = gym.wrappers.TimeLimit(env, MAX_EPISODE_STEPS)
-        env.reset(seed=int(seed))
         run_episode = partial(td_episode, agent, env, lr, gamma)
         if method != "td":
             optimizer = make_monte_carlo_optimizer(agent, method, lr)

@@ -27,7 +27,7 @@ class HumanRenderEnv(BaseEnv):
         return action, False
 
     def render(self):
-        print("frame")
+        print("frame", self.np_random_seed)
 
     def close(self):
         print("closed")
@@ -107,7 +107,7 @@ def test_each_step_is_rendered_once_after_training(
 ):
     monkeypatch.setattr(ac, "MAX_EPISODE_STEPS", 5)
     env_id = register_env(HumanRenderEnv, max_episode_steps=max_episode_steps)
-    ac.train(env_id, episodes=1, render=True)
+    ac.train(env_id, episodes=1, seed=7, render=True)
     lines = capsys.readouterr().out.splitlines()
-    assert lines[lines.index("closed") + 1 :] == ["frame"] * frame_count + ["closed"]
-    assert lines.count("frame") == frame_count
+    assert lines[lines.index("closed") + 1 :] == ["frame 7"] * frame_count + ["closed"]
+    assert lines.count("frame 7") == frame_count

@@ -89,10 +89,10 @@ def test_progress_bar_length(capsys, returns, threshold, bar_length):
     assert capsys.readouterr().out.count("#") == bar_length
 
 
-@pytest.mark.parametrize("method, value", [("td", pytest.approx(3, rel=0.02)), ("reinforce", None)])
+@pytest.mark.parametrize("method, value", [("td", 3), ("reinforce-baseline", 3), ("reinforce", 0)])
 def test_printed_value_is_for_initial_state(train_and_parse, method, value):
     progress, _ = train_and_parse(ChainEnv([1.0, 2.0, 4.0]), method, gamma=0.5, episodes=200)
-    assert progress[-1].value == value
+    assert progress[-1].value == (pytest.approx(value, rel=0.02) if value else None)
 
 
 def test_seed_reaches_every_generator_independently(register_env, short_evaluation):
