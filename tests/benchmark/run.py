@@ -30,7 +30,7 @@ def measure_seeds(seed_count, **kwargs):
 
 
 def measure_cartpole():
-    measure_seeds(200)
+    measure_seeds(400)
 
 
 def measure_long_runs():
@@ -59,7 +59,7 @@ def measure_gymnasium_environments():
 
 
 def measure_lunar_lander():
-    measure_seeds(10, env_id="LunarLander-v3")
+    measure_seeds(6, env_id="LunarLander-v3")
 
 
 def measure_methods():
