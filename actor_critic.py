@@ -44,7 +44,7 @@ HIDDEN_SIZE = 64
 
 
 class Normalizer(nn.Module):
-    """Standardizes states and tracks the value scale c, so that one lr suits any units."""
+    """Standardizes states, and tracks c, the scale of V(s), so that one lr suits any units."""
 
     def __init__(self, state_size: int) -> None:
         super().__init__()
@@ -155,7 +155,7 @@ class ActorCritic(nn.Module):
         old_scale = self.scale.get_value_scale()
         self.scale.update_stats(state, float(reward))
         if (new_scale := self.scale.get_value_scale()) != old_scale:  # This is PopArt.
-            scale_layer(self.critic, min(old_scale / new_scale, 2))  # Capped: c = 1 is a default.
+            scale_layer(self.critic, min(old_scale / new_scale, 2))  # Cap: initial c is arbitrary.
 
 
 def td_episode(

@@ -35,8 +35,11 @@ def run_python(*arguments):
     return subprocess.check_output([sys.executable, *arguments], text=True, timeout=TIMEOUT_SECONDS)
 
 
-def test_defaults_reach_threshold_without_warnings():
-    progress, (*_, evaluation) = parse_output(run_python("-W", "error", SCRIPT_PATH))
+def test_defaults_reach_threshold_without_warnings(capfd):
+    output = run_python("-W", "error", SCRIPT_PATH)
+    progress, (*_, evaluation) = parse_output(output)
+    assert capfd.readouterr().err == ""
+    assert all(len(line) <= 80 for line in output.splitlines() if line.startswith("episode"))
     returns = [line.episode_return for line in progress]
     assert [line.steps for line in progress] == np.cumsum(returns).tolist()
     assert evaluation.mean - 3 * evaluation.standard_error >= evaluation.threshold == 475
@@ -51,6 +54,10 @@ def test_window_does_not_crash_interpreter(arguments):
     assert "evaluation mean" in run_python(*arguments)
 
 
+def test_import_has_no_output(capfd):
+    assert (run_python("-c", "import actor_critic", "-x"), capfd.readouterr().err) == ("", "")
+
+
 def test_working_directory_cannot_shadow_installed_module(run_main, monkeypatch, tmp_path):
     (tmp_path / "tabnanny.py").write_text("raise SystemExit('shadowed')")
     monkeypatch.chdir(tmp_path)
@@ -63,8 +70,8 @@ def test_help_lists_defaults_in_ascii(run_main, capsys):
         run_main("--help")
     text = " ".join(capsys.readouterr().out.split())
     assert text.isascii()
-    for default in ["0.007 for td, else 0.003", "0.99", "to the threshold", "0)", "td)", "Cart"]:
-        assert f"default: {default}" in text
+    defaults = ["0.007 for td, else 0.003", "0.99", "to the threshold", "0)", "td)", "CartPole-v1"]
+    assert all(f"default: {default}" in text for default in defaults)
 
 
 @pytest.mark.parametrize(

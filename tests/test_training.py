@@ -147,9 +147,9 @@ def test_rare_large_reward_keeps_value_in_range(train_and_parse, seed):
     assert all(-300 < line.value < 300 for line in progress)
 
 
-def test_cartpole_value_approaches_100(train_and_parse, short_evaluation):
-    progress, _ = train_and_parse(episodes=100)
-    assert progress[-1].mean >= 475
+def test_cartpole_value_approaches_100(train_and_parse):
+    progress, evaluation = train_and_parse(episodes=100)
+    assert min(progress[-1].mean, evaluation.mean) >= 475
     assert 80 <= progress[-1].value <= 120
 
 
