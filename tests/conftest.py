@@ -1,3 +1,4 @@
+import shlex
 import sys
 
 import gymnasium as gym
@@ -19,6 +20,7 @@ def seed_torch():
 def short_evaluation(monkeypatch):
     """Shorten evaluations, for tests that do not depend on their accuracy."""
     monkeypatch.setattr(ac, "MIN_EVAL_EPISODES", 2)
+    monkeypatch.setattr(ac, "MAX_EVAL_STEPS", 0)
 
 
 @pytest.fixture
@@ -27,7 +29,7 @@ def run_main(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["actor_critic.py", *arguments.split()])
+        monkeypatch.setattr(sys, "argv", ["actor_critic.py", *shlex.split(arguments)])
         ac.main()
 
     return run

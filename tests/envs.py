@@ -77,6 +77,16 @@ class InPlaceTreeEnv(BaseEnv):
         return 5.0 + self.state @ [1.0, -0.5, 0.25], self.step_count == 3
 
 
+@register(9, 20)
+class RareLossEnv(BaseEnv):
+    """Step 20 pays 10, or -100 with probability 0.03. The mean of 6.7 is below the threshold."""
+
+    def apply_action(self, action):
+        if self.step_count < 20:
+            return 0.0, False
+        return (-100.0 if self.np_random.random() < 0.03 else 10.0), True
+
+
 class TransitionRecorder(gym.Wrapper):
     """Stores the transitions of each episode in `episodes`."""
 
@@ -140,11 +150,26 @@ class GaussianFeaturesEnv(BaseEnv):
         return -1.0, self.state == 7
 
 
+@register(max_episode_steps=50)
+class GaussianRewardEnv(BaseEnv):
+    """A walk from 12 with the reward exp(-position^2), so the first reward is under 1e-50."""
+
+    observation_space = Discrete(31, start=-15)
+
+    def get_initial_state(self):
+        return 12
+
+    def apply_action(self, action):
+        self.state = np.clip(self.state + (1 if action else -1), -15, 15)
+        return np.exp(-(self.state**2)), False
+
+
 @register(0.9)
 class ContextualBanditEnv(BaseEnv):
     """One step, with reward 1 if the action equals the state. Needs over 1,000 episodes."""
 
-    observation_space = action_space = Discrete(10)
+    observation_space = Discrete(10)
+    action_space = Discrete(10)
 
     def get_initial_state(self):
         return int(self.np_random.integers(10))

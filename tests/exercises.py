@@ -7,8 +7,8 @@ import numpy as np
 class Dial(gym.Env):
     """Turn a dial down, leave it or turn it up. The reward is 1 within 2 of zero, else -1.
 
-    The optimal return is about 45. Far from zero every action has the same reward, so a policy
-    that has converged on the wrong direction never samples a higher one.
+    It starts at 8, so the optimal return is 40. Far from zero every action has the same reward,
+    so a policy that has converged on the wrong direction never samples a higher one.
     """
 
     observation_space = gym.spaces.Box(-np.inf, np.inf, (1,))
@@ -16,7 +16,7 @@ class Dial(gym.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        self.position = self.np_random.integers(-8, 9)
+        self.position = 8
         return np.float32([self.position]), {}
 
     def step(self, action):
@@ -46,5 +46,12 @@ class Corridor(gym.Env):
         return np.float32([1]), -1, self.cell == 3, False, {}
 
 
-gym.register("Dial-v0", Dial, reward_threshold=40, max_episode_steps=50)
+gym.register("Dial-v0", Dial, reward_threshold=30, max_episode_steps=50)
 gym.register("Corridor-v0", Corridor, reward_threshold=-14, max_episode_steps=200)
+gym.register(
+    "PenaltyCartPole-v0",  # The reward is -1 when the pole falls, and 0 otherwise.
+    "gymnasium.envs.classic_control:CartPoleEnv",
+    reward_threshold=-0.05,
+    max_episode_steps=500,
+    kwargs={"sutton_barto_reward": True},
+)

@@ -11,10 +11,11 @@ from torch.nn.utils import parameters_to_vector
 import actor_critic as ac
 
 SCRIPT_PATH = Path(ac.__file__)
+MONTE_CARLO_METHODS = ("reinforce", "average-baseline", "reward-to-go", "reinforce-baseline")
 STATS_KEY = "scale._extra_state"  # Step count, reward mean square, state mean, state variance.
 PROGRESS_PATTERN = re.compile(
     r"episode (?P<episode>\d+) +steps (?P<steps>\d+) +return (?P<episode_return>\S+)"
-    r" +mean (?P<mean>\S+)(?: +V\(s0\) (?P<value>\S+))?(?: +#+)?"
+    r" +mean (?P<mean>\S+) +V\(s0\) (?P<value>\S+)(?: +#+)?"
 )
 EVALUATION_PATTERN = re.compile(
     r"evaluation mean (?P<mean>\S+) \+/- (?P<standard_error>\S+) over (?P<episode_count>\d+) "
@@ -30,7 +31,8 @@ def parse_line(pattern, line):
 
 def parse_output(text):
     """Return a run's progress lines and evaluation lines. Any other line but a note is an error."""
-    progress, evaluations = [], []
+    progress = []
+    evaluations = []
     for line in text.splitlines():
         if line.startswith("evaluation"):
             evaluations.append(parse_line(EVALUATION_PATTERN, line))

@@ -1,5 +1,6 @@
 """ActorCritic and its Normalizer: outputs, batches, statistics and stored agents."""
 
+import copy
 from pathlib import Path
 
 import gymnasium as gym
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
+from torch import nn
 
 import actor_critic as ac
 from tests.envs import ChainEnv, InPlaceTreeEnv, TransitionRecorder, make_rescaled_cartpole
@@ -51,20 +53,43 @@ def test_batch_matches_single_states_and_value():
 )
 def test_wrong_state_size_is_rejected(space, state):
     agent = ac.ActorCritic(space, Discrete(2))
-    with pytest.raises(ValueError, match="state must have"):
+    with pytest.raises(ValueError, match="state must have shape|cannot reshape"):
         agent(state)
 
 
-def test_both_heads_backpropagate_into_trunk():
+def compute_reference_outputs(parameters, z_scores, value_scale):
+    """Return log pi(a|s) for both actions, then V(s), in float64 and without the script's code."""
+    hidden = parameters["trunk.0.weight"] @ z_scores + parameters["trunk.0.bias"]
+    features = np.tanh((hidden - hidden.mean()) / np.sqrt(hidden.var() + 1e-5))
+    logits = parameters["actor.weight"] @ features + parameters["actor.bias"]
+    value = parameters["critic.weight"] @ features + parameters["critic.bias"]
+    return np.append(logits - np.log(np.exp(logits).sum()), value_scale * value)
+
+
+def test_gradients_match_finite_differences():
     agent = make_agent(ChainEnv(), random_heads=True)
-    log_probs, value = agent(0)
-    assert compute_gradient(log_probs[1], agent.trunk).any()
-    assert compute_gradient(value, agent.trunk).any()
+    set_stats(agent, reward_rms=3)
+    z_scores = (np.eye(4)[1] - 0.25) / 0.5**0.5
+    parameters = {name: p.detach().double().numpy() for name, p in agent.named_parameters()}
+    step_size = 1e-6
+    finite_differences = []
+    for array in parameters.values():
+        for index in np.ndindex(array.shape):
+            array[index] += step_size
+            upper = compute_reference_outputs(parameters, z_scores, 15)
+            array[index] -= 2 * step_size
+            lower = compute_reference_outputs(parameters, z_scores, 15)
+            array[index] += step_size
+            finite_differences.append((upper - lower) / (2 * step_size))
+
+    log_probs, value = agent(1)
+    gradients = [compute_gradient(output, agent) for output in (*log_probs, value)]
+    np.testing.assert_allclose(np.transpose(gradients), finite_differences, rtol=1e-3, atol=1e-4)
 
 
 def test_normalizer_is_identity_before_first_update():
-    normalizer, state = ac.Normalizer(2), torch.tensor([-500.0, 0.25])
-    assert normalizer.normalize_state(state).tolist() == state.tolist()
+    normalizer = ac.Normalizer(Box(-np.inf, np.inf, [2]))
+    assert normalizer.normalize_state([-500.0, 0.25]).tolist() == [-500.0, 0.25]
     assert normalizer.get_value_scale() == 1
 
 
@@ -93,16 +118,61 @@ def test_new_value_scale_preserves_value(step_count, reward, expected_scale):
     agent = make_agent(ChainEnv(), random_heads=True)
     set_stats(agent, step_count, reward_rms=2)
     agent.trunk[0].weight.data.zero_()  # V then ignores the states' statistics.
-    expected = expected_scale, agent.value(1)
+    expected_value = agent.value(1)
     agent.update_normalizer(0, reward)
-    assert (agent.scale.get_value_scale(), agent.value(1)) == pytest.approx(expected, rel=1e-5)
+    assert agent.scale.get_value_scale() == pytest.approx(expected_scale, rel=1e-5)
+    assert agent.value(1) == pytest.approx(expected_value, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "make_critic",
+    [
+        lambda: nn.Linear(64, 1, bias=False),
+        lambda: nn.Sequential(nn.Linear(64, 64), nn.Tanh(), nn.Linear(64, 1)),
+        lambda: nn.Sequential(nn.Linear(64, 1), nn.Identity()),
+    ],
+    ids=["no bias", "two layers", "last module is not Linear"],
+)
+def test_replaced_critic_preserves_value_and_learns(make_critic):
+    env = ChainEnv()
+    agent = make_agent(env)
+    agent.critic = make_critic()
+    agent_copy = copy.deepcopy(agent)
+    set_stats(agent_copy)
+    expected_value = agent_copy.value(1)
+    agent_copy.update_normalizer(0, 100)
+    assert agent_copy.scale.get_value_scale() == pytest.approx(50)
+    assert agent_copy.value(1) == pytest.approx(expected_value, rel=1e-4)
+
+    for _ in range(150):
+        ac.td_episode(agent, env, gamma=1)
+    assert agent.value(0) == pytest.approx(6, abs=0.5)
 
 
 @pytest.mark.parametrize("reward", [1e-7, 1, 1e9])
 @pytest.mark.parametrize("method", ["td", "reinforce-baseline"])
 def test_first_value_estimate_is_in_reward_units(method, reward, short_evaluation):
     _, agent = ac.train(ChainEnv([reward]), method, episodes=1)
-    assert abs(agent.value(0)) < 10 * reward
+    assert 0 < agent.value(0) < 10 * reward
+    _, agent = ac.train(ChainEnv([reward]), method, episodes=100)
+    assert agent.value(0) == pytest.approx(reward, rel=0.1)
+
+
+@pytest.mark.parametrize("first_reward", [5e-324, 1e-160, -1e-60, 1e-40, 1e-31, 1e-29, 1e-20])
+@pytest.mark.parametrize("method", ["td", "reinforce-baseline"])
+def test_tiny_first_reward_keeps_parameters_finite(method, first_reward, short_evaluation):
+    rewards = iter([first_reward] * 4 + [1.0] * 100)
+    env = gym.wrappers.TransformReward(ChainEnv([0, 0]), lambda _: next(rewards))
+    _, agent = ac.train(env, method, episodes=20)
+    assert np.isfinite(flatten_tensors(agent.parameters())).all()
+    assert 0 < agent.value(0) < 10
+
+
+@pytest.mark.parametrize("method", ac.METHODS)
+def test_rewards_of_many_magnitudes_keep_parameters_finite(method, short_evaluation):
+    _, agent = ac.train("GaussianReward-v0", method, episodes=20)
+    assert np.isfinite(flatten_tensors(agent.parameters())).all()
+    assert agent.actor.weight.any()
 
 
 @pytest.mark.filterwarnings("ignore:.*share an object")
@@ -133,7 +203,8 @@ def test_units_do_not_change_run_once_normalizer_has_statistics():
 @pytest.mark.parametrize("reward_type", [np.float32, torch.tensor])
 def test_restored_agent_resumes_identically(tmp_path, reward_type):
     env = gym.make("OffsetState-v0")
-    agent, restored_agent = make_agent(env), make_agent(env)
+    agent = make_agent(env)
+    restored_agent = make_agent(env)
     ac.td_episode(agent, env)
     agent.update_normalizer(env.reset()[0], reward_type(3.0))
     torch.save(agent.state_dict(), tmp_path / "agent.pt")

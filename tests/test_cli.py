@@ -16,9 +16,22 @@ TIMEOUT_SECONDS = 300
 RENDER_CODE = """
 import actor_critic, gymnasium
 actor_critic.MIN_EVAL_EPISODES = 2
+actor_critic.MAX_EVAL_STEPS = 0
 env = gymnasium.make("CartPole-v1", render_mode="human")
 env.reset()
 actor_critic.train(env, episodes=1)
+"""
+
+BROKEN_PIPE_MODULE = """
+import gymnasium as gym
+
+def raise_broken_pipe(reward):
+    raise BrokenPipeError("lost the simulator")
+
+def make_env():
+    return gym.wrappers.TransformReward(gym.make("CartPole-v1"), raise_broken_pipe)
+
+gym.register("Remote-v0", make_env)
 """
 
 
@@ -39,11 +52,13 @@ def test_defaults_reach_threshold_without_warnings(capfd):
     output = run_python("-W", "error", SCRIPT_PATH)
     progress, (*_, evaluation) = parse_output(output)
     assert capfd.readouterr().err == ""
-    assert all(len(line) <= 80 for line in output.splitlines() if line.startswith("episode"))
+    assert all(len(line) <= 80 for line in output.splitlines() if "evaluation" not in line)
     returns = [line.episode_return for line in progress]
     assert [line.steps for line in progress] == np.cumsum(returns).tolist()
-    assert evaluation.mean - 3 * evaluation.standard_error >= evaluation.threshold == 475
-    assert evaluation.steps == progress[-1].steps < 30_000
+    assert evaluation.threshold == 475
+    assert evaluation.mean - 3 * evaluation.standard_error >= 475
+    assert evaluation.steps == progress[-1].steps
+    assert evaluation.steps < 30_000
     assert 0 < evaluation.seconds < TIMEOUT_SECONDS
 
 
@@ -55,7 +70,25 @@ def test_window_does_not_crash_interpreter(arguments):
 
 
 def test_import_has_no_output(capfd):
-    assert (run_python("-c", "import actor_critic", "-x"), capfd.readouterr().err) == ("", "")
+    assert run_python("-c", "import actor_critic", "-x") == ""
+    assert capfd.readouterr().err == ""
+
+
+def test_benchmark_help_needs_no_optional_library():
+    code = """
+import runpy, sys
+sys.modules.update(stable_baselines3=None, matplotlib=None, PIL=None)
+runpy.run_module("tests.benchmark.run", run_name="__main__")
+"""
+    assert "compare_with_ppo" in run_python("-c", code, "--help")
+
+
+@pytest.mark.parametrize("module_name", ["my-envs", "2d envs"])
+def test_module_name_may_be_any_file_name(run_main, monkeypatch, tmp_path, capsys, module_name):
+    (tmp_path / f"{module_name}.py").write_text("print('note: imported')")
+    monkeypatch.chdir(tmp_path)
+    run_main(f"--env '{module_name}:CartPole-v1' --episodes 1")
+    assert capsys.readouterr().out.startswith("note: imported\nnote: mean")
 
 
 def test_working_directory_cannot_shadow_installed_module(run_main, monkeypatch, tmp_path):
@@ -98,16 +131,26 @@ def test_boundary_values_are_accepted(run_main, capsys, short_evaluation, flags)
 @pytest.mark.parametrize(
     "arguments, cause",
     [
-        *[(f"--lr {lr}", "lr must be positive") for lr in ["0", "-1", "nan", "inf", "1e38"]],
-        *[(f"--gamma {gamma}", "gamma must be between") for gamma in ["-0.1", "1.1", "nan"]],
-        *[(f"--episodes {count}", "episodes must be at least 1") for count in [0, -1]],
+        ("--lr 0", "lr must be positive"),
+        ("--lr -1", "lr must be positive"),
+        ("--lr nan", "lr must be positive"),
+        ("--lr inf", "lr must be positive"),
+        ("--lr 1e38", "lr must be positive"),
+        ("--gamma -0.1", "gamma must be between"),
+        ("--gamma 1.1", "gamma must be between"),
+        ("--gamma nan", "gamma must be between"),
+        ("--episodes 0", "episodes must be at least 1"),
+        ("--episodes -1", "episodes must be at least 1"),
         ("--seed -1", "seed must be at least 0"),
-        *[(f"--env {name}", "must be an ID or module:ID") for name in ["a:b:c", ":A", "./a.py:A"]],
+        ("--env a:b:c", "must be an ID or module:ID"),
+        ("--env :A", "must be an ID or module:ID"),
+        ("--env ./a.py:A", "must be an ID or module:ID"),
+        ("--env envs/a.py:A", "No module named 'envs/a'"),
         ("--env Hopper-v3", "moved to the gymnasium-robotics project"),
         ("--env cartpole-v1", "Did you mean"),
         ("--env missing:Env-v0", "No module named 'missing'"),
         ("--env Pendulum-v1", "action_space must be Discrete"),
-        ("--env GoalGrid-v0 --render", "render needs an ID with render_modes"),
+        ("--env GoalGrid-v0 --render", "render needs human or rgb_array in render_modes"),
         ("--lr 1e29", "lr is too high"),
         ("--lr 9e29 --method reinforce-baseline", "lr is too high"),
     ],
@@ -137,4 +180,13 @@ def test_output_is_flushed_and_broken_pipe_exits_without_traceback():
         first_chunk = os.read(process.stdout.fileno(), 65536)
         process.stdout.close()
         assert 0 < len(first_chunk) < 4000  # Without flushing, about 8,000 bytes arrive at once.
-        assert (process.stderr.read(), process.wait()) == (b"", 0)
+        assert process.stderr.read() == b""
+        assert process.wait() == 1
+
+
+def test_environment_broken_pipe_is_reported(tmp_path):
+    (tmp_path / "remote.py").write_text(BROKEN_PIPE_MODULE)
+    command = [sys.executable, SCRIPT_PATH, "--env", "remote:Remote-v0"]
+    process = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=TIMEOUT_SECONDS)
+    assert process.returncode == 1
+    assert process.stdout.endswith(b"error: lost the simulator\n")

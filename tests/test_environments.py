@@ -1,10 +1,14 @@
 """Users' environments: data types, thresholds, time limits, closing and rendering."""
 
+import sys
+from unittest.mock import Mock
+
 import gymnasium as gym
 import numpy as np
 import pytest
 import torch
 from gymnasium import wrappers
+from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.spaces import Box, Discrete
 
 import actor_critic as ac
@@ -31,6 +35,33 @@ class HumanRenderEnv(BaseEnv):
 
     def close(self):
         print("closed")
+
+
+class ArrayRenderEnv(BaseEnv):
+    """Renders only arrays, so a window needs the HumanRendering wrapper."""
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 1000}
+
+    def __init__(self, render_mode=None):
+        self.render_mode = render_mode
+
+    def apply_action(self, action):
+        return action, self.step_count == 3
+
+    def render(self):
+        return np.zeros((8, 8, 3), np.uint8)
+
+
+class TextRenderEnv(HumanRenderEnv):
+    metadata = {"render_modes": ["ansi"], "render_fps": 1000}
+
+
+@pytest.mark.parametrize("method", ac.METHODS)
+def test_terminal_observation_may_be_outside_space(method):
+    env = ChainEnv([1.0, 2.0, 3.0])
+    env.observation_space = Discrete(3)  # The terminal observation is 3.
+    returns, _ = ac.train(env, method, episodes=2)
+    assert returns == [6, 6]
 
 
 @pytest.mark.parametrize("method", ["td", "reinforce-baseline"])
@@ -78,8 +109,9 @@ def test_fallback_time_limit_is_reported_once(monkeypatch, capsys, max_episode_s
     env = ChainEnv([1.0] * 20)
     env = gym.Wrapper(wrappers.TimeLimit(env, max_episode_steps)) if max_episode_steps else env
     assert ac.train(env, episodes=2)[0] == [length] * 2
-    note_flags = ["max_episode_steps" in line for line in capsys.readouterr().out.splitlines()]
-    assert note_flags == [True] * (max_episode_steps is None) + [False] * 3
+    first_line, *other_lines = capsys.readouterr().out.splitlines()
+    assert ("max_episode_steps" in first_line) == (max_episode_steps is None)
+    assert not any("max_episode_steps" in line for line in other_lines)
 
 
 def test_only_environments_made_from_id_are_closed(capsys, register_env):
@@ -108,6 +140,45 @@ def test_each_step_is_rendered_once_after_training(
     monkeypatch.setattr(ac, "MAX_EPISODE_STEPS", 5)
     env_id = register_env(HumanRenderEnv, max_episode_steps=max_episode_steps)
     ac.train(env_id, episodes=1, seed=7, render=True)
-    lines = capsys.readouterr().out.splitlines()
-    assert lines[lines.index("closed") + 1 :] == ["frame 7"] * frame_count + ["closed"]
-    assert lines.count("frame 7") == frame_count
+    before_evaluation, after_evaluation = capsys.readouterr().out.split("evaluation")
+    assert "frame" not in before_evaluation
+    frames = ["frame 7"] * frame_count
+    assert after_evaluation.splitlines()[1:] == ["closed", "closed", *frames, "closed"]
+
+
+def test_rendering_closes_every_environment(capsys, register_env):
+    entry_point = Mock(wraps=HumanRenderEnv, metadata=HumanRenderEnv.metadata)
+    ac.train(register_env(entry_point, max_episode_steps=3), episodes=1, render=True)
+    assert capsys.readouterr().out.count("closed") == entry_point.call_count
+
+
+def test_rendering_does_not_change_run(register_env):
+    env_id = register_env(HumanRenderEnv, max_episode_steps=20)
+    assert ac.train(env_id, episodes=5, render=True)[0] == ac.train(env_id, episodes=5)[0]
+
+
+@pytest.mark.parametrize("entry_point", [ArrayRenderEnv, lambda **kwargs: ArrayRenderEnv(**kwargs)])
+def test_array_frames_reach_window(monkeypatch, register_env, entry_point):
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    flip_display = Mock()
+    monkeypatch.setattr("pygame.display.flip", flip_display)
+    ac.train(register_env(entry_point), episodes=1, render=True)
+    assert flip_display.call_count == 5  # Two resets and three steps.
+
+
+@pytest.mark.parametrize(
+    "entry_point, error_type, message",
+    [
+        (CartPoleEnv, gym.error.DependencyNotInstalled, "pygame is not installed"),
+        (ArrayRenderEnv, gym.error.DependencyNotInstalled, "pygame is not installed"),
+        (TextRenderEnv, ac.InputError, r"human or rgb_array .* not \['ansi'\]"),
+        (lambda: gym.make("CartPole-v1"), TypeError, "render_mode"),
+    ],
+)
+def test_rendering_fails_before_training(
+    monkeypatch, capsys, register_env, entry_point, error_type, message
+):
+    monkeypatch.setitem(sys.modules, "pygame", None)
+    with pytest.raises(error_type, match=message):
+        ac.train(register_env(entry_point), episodes=1, render=True)
+    assert "episode" not in capsys.readouterr().out

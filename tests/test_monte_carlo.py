@@ -8,7 +8,13 @@ import torch
 
 import actor_critic as ac
 from tests.envs import ChainEnv, InPlaceTreeEnv, TransitionRecorder
-from tests.helpers import compute_gradient, flatten_tensors, make_agent, set_stats
+from tests.helpers import (
+    MONTE_CARLO_METHODS,
+    compute_gradient,
+    flatten_tensors,
+    make_agent,
+    set_stats,
+)
 
 GAMMA = 0.8
 VALUE_SCALE = 5
@@ -34,7 +40,7 @@ def compute_update(agent, env, method, past_returns):
 
 @pytest.mark.parametrize("past_returns", [[], list(range(14))])
 @pytest.mark.parametrize("terminated", [True, False])
-@pytest.mark.parametrize("method", ac.MONTE_CARLO_METHODS)
+@pytest.mark.parametrize("method", MONTE_CARLO_METHODS)
 def test_update_matches_equations(method, terminated, past_returns):
     env = TransitionRecorder(ChainEnv([3.0, -9.0, 0.0, 2.0], terminated, not terminated, start=5))
     agent = make_agent(env, random_heads=True)
@@ -60,7 +66,7 @@ def test_update_matches_equations(method, terminated, past_returns):
     np.testing.assert_allclose(update, expected, rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ac.MONTE_CARLO_METHODS)
+@pytest.mark.parametrize("method", MONTE_CARLO_METHODS)
 def test_expected_update_is_exact_policy_gradient(method):
     env = TransitionRecorder(InPlaceTreeEnv())
     agent = make_agent(env)
@@ -73,7 +79,8 @@ def test_expected_update_is_exact_policy_gradient(method):
         trajectories[tuple(action for _, action, _ in env.episodes[-1])] = env.episodes[-1], update
     assert len(trajectories) == 8
 
-    J = expected_update = 0
+    J = 0
+    expected_update = 0
     for episode, update in trajectories.values():
         probability = sum(agent(state)[0][action] for state, action, _ in episode).exp()
         J += probability * compute_rewards_to_go(episode)[0]
@@ -108,7 +115,7 @@ def test_first_step_has_size_lr_and_is_larger_for_critic(lr, step_size, short_ev
 
 
 @pytest.mark.parametrize(
-    "method, weight_decay", list(zip(ac.MONTE_CARLO_METHODS, [1, 0, 1, 0], strict=True))
+    "method, weight_decay", list(zip(MONTE_CARLO_METHODS, [1, 0, 1, 0], strict=True))
 )
 def test_weight_decay_applies_only_without_baseline(method, weight_decay):
     agent = make_agent(ChainEnv())

@@ -1,15 +1,25 @@
 """Every snippet in the README works as written."""
 
+import copy
+import inspect
 import re
+from functools import partial
+from unittest.mock import Mock
 
 import gymnasium as gym
+import numpy as np
 import pytest
+import torch
 
-from tests.benchmark.ablations import ENTROPY_BONUS
-from tests.helpers import SCRIPT_PATH, parse_output
+import actor_critic as ac
+from tests.benchmark.ablations import ENTROPY_LINES, load_script
+from tests.envs import ChainEnv
+from tests.helpers import SCRIPT_PATH, flatten_tensors, make_agent, parse_output
 
 README = SCRIPT_PATH.with_name("README.md").read_text(encoding="utf-8")
-LOOP, SGD_LINES, ENV_MODULE, ENV_OBJECT = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+LOOP, WATCH, OWN_LOOP, ENV_MODULE, ENV_OBJECT = re.findall(r"```python\n(.*?)```", README, re.S)
+SCALE_DELTA, UPDATE_NORMALIZER = OWN_LOOP.splitlines()
+SCALE_DELTA_5_0 = "scaled_delta = delta / max(agent.scale.get_value_scale(), abs(reward) / 2)"
 
 
 @pytest.fixture(autouse=True)
@@ -29,12 +39,78 @@ def test_sample_output_has_script_format():
     assert evaluation.steps == progress[-1].steps
 
 
-def test_loop_learns_and_reloads(capsys):
+def test_loop_learns_and_saved_agent_can_be_watched(monkeypatch, capsys):
     names = {}
     exec(LOOP.replace("\nagent = ", "\nenv.reset(seed=0)\nagent = "), names)
     returns = [float(line) for line in capsys.readouterr().out.splitlines()]
-    assert (len(returns), max(returns)) == (50, 500)
+    assert len(returns) == 50
+    assert max(returns) == 500
+
+    monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
+    monkeypatch.setitem(names["env"].metadata, "render_fps", 0)  # Removes the frame rate limit.
+    flip_display = Mock()
+    monkeypatch.setattr("pygame.display.flip", flip_display)
+    exec(WATCH.replace("env.reset()", "env.reset(seed=0)"), names)
     assert names["agent"].scale.step_count == sum(returns)
+    assert flip_display.call_count > 200
+
+
+def run_own_loop(agent, env, optimizer, scale_delta_line):
+    """Run one episode as a user would, on raw states and with the README's two lines."""
+    state, _ = env.reset()
+    done = False
+    while not done:
+        log_probs, value = agent(state)
+        action = agent.act(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        next_value = 0.0 if terminated else agent.value(next_state)
+        delta = reward + 0.99 * next_value - value
+        names = {"agent": agent, "state": state, "reward": reward, "delta": delta}
+        exec(scale_delta_line, names)
+        loss = -names["scaled_delta"].detach() * log_probs[action] + names["scaled_delta"] ** 2
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+        exec(UPDATE_NORMALIZER, names)
+        done = terminated or truncated
+        state = next_state
+
+
+@pytest.mark.parametrize("scale_delta_line", [SCALE_DELTA, SCALE_DELTA_5_0])
+@pytest.mark.parametrize("optimizer_class", [torch.optim.SGD, torch.optim.Adam])
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "GoalGrid-v0"])
+def test_own_loop_matches_td_episode(env_id, optimizer_class, scale_delta_line):
+    def train_agent(run_episode):
+        torch.manual_seed(0)
+        env = gym.make(env_id)
+        env.reset(seed=0)
+        agent = make_agent(env)
+        optimizer = optimizer_class(agent.parameters(), lr=0.001)
+        for _ in range(5):
+            run_episode(agent, env, optimizer=optimizer)
+        assert agent.actor.weight.any()
+        return flatten_tensors(agent.parameters())
+
+    actual = train_agent(partial(run_own_loop, scale_delta_line=scale_delta_line))
+    np.testing.assert_array_equal(actual, train_agent(ac.td_episode))
+
+
+def test_td_episode_contains_own_loop_lines():
+    for line in SCALE_DELTA, UPDATE_NORMALIZER:
+        assert line.split("  #")[0] in inspect.getsource(ac.td_episode)
+
+
+def test_target_network_copies_statistics_without_sharing_them():
+    env = ChainEnv()
+    agent = make_agent(env)
+    ac.td_episode(agent, env)
+    names = {"agent": agent, "copy": copy}
+    for prefix in "target =", "target.load":
+        exec(find_inline_code(prefix), names)
+        expected_value = agent.value(0)
+        ac.td_episode(agent, env)
+        assert names["target"].value(0) == expected_value
+        assert agent.value(0) != expected_value
 
 
 def test_env_module_runs_from_command_line(run_main, tmp_path, capsys):
@@ -52,7 +128,17 @@ def test_env_object_and_greedy_action(capsys):
     assert eval(find_inline_code("int(env."), names | {"state": 0}) == 1
 
 
-def test_quoted_lines_match_script_and_benchmark():
-    for line in SGD_LINES.splitlines():
-        assert line.split("  #")[0] in SCRIPT_PATH.read_text()
-    assert f"{find_inline_code('entropy =')}; {find_inline_code('actor_loss -=')}" == ENTROPY_BONUS
+def test_entropy_bonus_fixes_premature_convergence(capsys):
+    assert [find_inline_code("entropy ="), find_inline_code("actor_loss -=")] == ENTROPY_LINES
+    ac.train("Dial-v0", episodes=300)
+    load_script("entropy bonus").train("Dial-v0", episodes=300)
+    _, (without_bonus, with_bonus) = parse_output(capsys.readouterr().out)
+    assert without_bonus.mean < 0
+    assert with_bonus.mean > 30
+
+
+def test_penalty_cartpole_rewards_only_the_fall():
+    env = gym.make("PenaltyCartPole-v0")
+    *rewards, last_reward = [reward for _, _, reward in ac.sample_trajectory(make_agent(env), env)]
+    assert set(rewards) == {0}
+    assert last_reward == -1

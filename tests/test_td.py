@@ -13,7 +13,9 @@ from tests.helpers import compute_gradient, flatten_tensors, make_agent, set_sta
 
 @pytest.mark.parametrize("terminated, truncated", [(True, False), (False, True), (True, True)])
 def test_td_update_matches_equations(terminated, truncated):
-    lr, gamma, value_scale = 0.01, 0.9, 50
+    lr = 0.01
+    gamma = 0.9
+    value_scale = 50
     env = TransitionRecorder(ChainEnv([3.0, -90.0, 0.0, 20.0], terminated, truncated, start=5))
     agent = make_agent(env, random_heads=True)
     set_stats(agent, reward_rms=value_scale / 5)
@@ -30,7 +32,8 @@ def test_td_update_matches_equations(terminated, truncated):
         log_probs, value = before(state)
         next_value = 0 if terminated and state == 3 else before.value(state + 1)
         delta = reward + gamma * next_value - value.item()
-        alpha, beta = lr / value_scale, 2 * lr / value_scale**2
+        alpha = lr / value_scale
+        beta = 2 * lr / value_scale**2
         expected = alpha * delta * compute_gradient(log_probs[action - 5], before)
         expected += beta * delta * compute_gradient(value, before)
         change = flatten_tensors(after.parameters()) - flatten_tensors(before.parameters())
@@ -81,3 +84,15 @@ def test_zero_rewards_change_no_parameters():
     expected = flatten_tensors(agent.parameters())
     ac.td_episode(agent, env)
     np.testing.assert_array_equal(flatten_tensors(agent.parameters()), expected)
+
+
+def test_frozen_trunk_stays_fixed_while_heads_learn():
+    env = ChainEnv()
+    agent = make_agent(env)
+    agent.trunk.requires_grad_(False)
+    expected = flatten_tensors(agent.trunk.parameters())
+    for _ in range(200):
+        ac.td_episode(agent, env, gamma=1)
+    np.testing.assert_array_equal(flatten_tensors(agent.trunk.parameters()), expected)
+    assert agent.value(0) == pytest.approx(6, abs=0.1)
+    assert agent.actor.weight.any()

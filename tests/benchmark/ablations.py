@@ -6,32 +6,70 @@ from tests.helpers import SCRIPT_PATH
 
 LAYER_NORM = "nn.LayerNorm(HIDDEN_SIZE, elementwise_affine=False),"
 LINEAR = "nn.Linear(HIDDEN_SIZE, HIDDEN_SIZE),"
-ENTROPY_BONUS = "entropy = -(log_probs.exp() * log_probs).sum(); actor_loss -= 0.05 * entropy"
-RAW_STATES = "self.scale.normalize_state(state)", "state.float()"
-RAW_VALUES = "5 * math.sqrt(self.reward_mean_square) or 1.0", "1.0"
+ENTROPY_LINES = ["entropy = -(log_probs.exp() * log_probs).sum()", "actor_loss -= 0.1 * entropy"]
+RAW_STATES = "if self.step_count > 0:", "if False:"
+RAW_VALUES = "return value_scale if value_scale > EPSILON else 1.0", "return 1.0"
+RELU = "nn.Tanh()", "nn.ReLU()"
+N_STEP_EPISODE = """
+def td_episode(agent, env, lr, gamma):
+    decay = 1 + agent.scale.step_count / LR_DECAY_STEPS
+    optimizer = torch.optim.SGD(agent.parameters(), lr=lr / decay)
+    next_state, _ = env.reset()
+    pending = []
+    episode_return = 0.0
+    done = False
+    while not done:
+        state = next_state
+        action = agent.act(state)
+        next_state, reward, terminated, truncated, _ = env.step(action)
+        done = terminated or truncated
+        episode_return += reward
+        pending.append((state, action, reward))
+        while len(pending) == 20 or (done and pending):
+            td_target = 0.0 if terminated else agent.value(next_state)
+            for _, _, reward in reversed(pending):
+                td_target = reward + gamma * td_target
+            state, action, reward = pending.pop(0)
+            log_probs, value = agent(state)
+            scaled_delta = agent.scale.normalize_delta(td_target - value, reward)
+            optimizer.zero_grad()
+            (scaled_delta**2 - scaled_delta.detach() * log_probs[action]).backward()
+            optimizer.step()
+            agent.update_normalizer(state, reward)
+    return episode_return
+"""
 
 ABLATIONS = {  # Each is a list of (old text, new text) pairs.
     "no state normalization": [RAW_STATES],
     "no value scale": [RAW_VALUES],
     "no normalization": [RAW_STATES, RAW_VALUES],
     "no LayerNorm": [(LAYER_NORM, "")],
-    "default initialization": [("scale_layer(layer, gain)", "pass")],
-    "no decay": [("lr=lr / decay", "lr=lr")],
-    "second block": [("nn.Tanh(),", f"nn.Tanh(), {LINEAR} {LAYER_NORM} nn.Tanh(),")],
-    "two ReLU layers": [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), ("nn.Tanh()", "nn.ReLU()")],
-    "two ReLU layers with LayerNorm": [
-        (LAYER_NORM, f"nn.ReLU(), {LINEAR} {LAYER_NORM}"),
-        ("nn.Tanh()", "nn.ReLU()"),
+    "default initialization": [
+        ("scale_output(input_layer, INPUT_GAIN)", ""),
+        ("scale_output(self.actor, 0)", ""),
+        ("scale_output(self.critic, 0)", ""),
     ],
+    "no decay": [("lr=lr / decay", "lr=lr")],
+}
+EDITS = {
+    "second block": [("nn.Tanh(),", f"nn.Tanh(), {LINEAR} {LAYER_NORM} nn.Tanh(),")],
+    "two ReLU layers": [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), RELU],
+    "two ReLU layers with LayerNorm": [
+        (LAYER_NORM, f"{LAYER_NORM} nn.ReLU(), {LINEAR} {LAYER_NORM}"),
+        RELU,
+    ],
+    "20-step target": [("def sample_action(", f"{N_STEP_EPISODE}\ndef sample_action(")],
 }
 EXERCISES = {
     "no detach": [("-scaled_delta.detach() *", "-scaled_delta *")],
     "truncation as termination": [
         ("0.0 if terminated else", "0.0 if terminated or truncated else")
     ],
-    "entropy bonus": [("critic_loss = ", f"{ENTROPY_BONUS}; critic_loss = ")],
+    "entropy bonus": [
+        ("critic_loss = scaled", "\n        ".join([*ENTROPY_LINES, "critic_loss = scaled"]))
+    ],
 }
-PATCHES = {None: []} | ABLATIONS | EXERCISES
+PATCHES = {None: []} | ABLATIONS | EDITS | EXERCISES
 
 
 def load_script(patch_name=None):

@@ -4,35 +4,35 @@ import itertools
 
 import gymnasium as gym
 import numpy as np
-from matplotlib.figure import Figure
-from PIL import Image, ImageDraw
+lazy from matplotlib.figure import Figure
+lazy from PIL import Image, ImageDraw
 
-from actor_critic import train
+from actor_critic import compute_recent_mean, train
 from tests.helpers import SCRIPT_PATH, make_agent
 
 OUTPUT_DIRECTORY = SCRIPT_PATH.with_name(".github")
 PANEL_SIZE = (360, 170)
 
 
-def compute_moving_mean(returns):
-    return [np.mean(returns[max(0, end - 10) : end]) for end in range(1, len(returns) + 1)]
-
-
 def plot_learning_curves(runs_by_method):
-    figure = Figure(figsize=(8, 3.8), layout="constrained")
-    axes = figure.subplots()
-    grid = np.linspace(0, 60_000, 301)
-    for method, runs in runs_by_method.items():
-        curves = [np.interp(grid, run.steps, compute_moving_mean(run.returns)) for run in runs]
-        low, median, high = np.percentile(curves, [25, 50, 75], axis=0)
-        axes.plot(grid, median, label=method, linewidth=2)
-        axes.fill_between(grid, low, high, alpha=0.18, linewidth=0)
-    axes.axhline(475, color="grey", linestyle=":", label="threshold (475)")
-    axes.set(xlabel="environment steps", ylabel="mean return of last 10 episodes")
-    axes.set(xlim=(0, grid[-1]), ylim=(0, 515))
-    axes.set_title("CartPole-v1: median and interquartile range over seeds")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside right center", frameon=False)
+    """Draw one panel per method and one line per seed. A dot marks where training stopped."""
+    figure = Figure(figsize=(10, 2.9), layout="constrained")
+    panels = figure.subplots(ncols=len(runs_by_method), sharex=True, sharey=True)
+    for index, (method, runs) in enumerate(runs_by_method.items()):
+        axes = panels[index]
+        for run in runs:
+            means = [compute_recent_mean(run.returns[: i + 1]) for i in range(len(run.returns))]
+            axes.plot(
+                np.divide(run.steps, 1000), means, f"C{index}.-", lw=0.8, alpha=0.7, markevery=[-1]
+            )
+        axes.axhline(475, color="grey", linestyle=":")
+        axes.set(title=method, xlim=(0, 60), ylim=(0, 515))
+        axes.spines[["top", "right"]].set_visible(False)
+    panels[0].set_ylabel("mean of the last 10 returns")
+    figure.supxlabel(
+        "Thousands of CartPole steps. One line per seed, with a dot where its training stopped.",
+        fontsize="medium",
+    )
     figure.savefig(OUTPUT_DIRECTORY / "learning-curves.png", dpi=130)
 
 

@@ -10,13 +10,13 @@ import torch
 
 import actor_critic as ac
 from tests.benchmark import plots, timing
-from tests.benchmark.ablations import ABLATIONS, load_script
+from tests.benchmark.ablations import ABLATIONS, EDITS
 from tests.benchmark.runner import FIRST_SEED, map_seeds, print_summary, run_seed
-from tests.helpers import flatten_tensors
+from tests.helpers import MONTE_CARLO_METHODS, flatten_tensors
 
 
-def measure_seeds(seed_count, **kwargs):
-    runs = map_seeds(partial(run_seed, **kwargs), seed_count)
+def measure_seeds(seed_count, first_seed=FIRST_SEED, **kwargs):
+    runs = map_seeds(partial(run_seed, **kwargs), seed_count, first_seed)
     print(f"{seed_count} seeds, {kwargs}")
     print(f"  confirmed: {sum(run.is_confirmed for run in runs)}")
     print(f"  diverged: {sum(run.has_diverged for run in runs)}")
@@ -25,12 +25,13 @@ def measure_seeds(seed_count, **kwargs):
     if finished := [run for run in runs if run.values]:
         print_summary("steps until training stops", [run.steps[-1] for run in finished])
         print_summary("lowest V(s0)", [min(run.values) for run in finished])
+        print_summary("evaluations", [run.evaluation_count for run in finished])
         print("  evaluation means:", sorted(run.evaluation_mean for run in finished)[:20])
     return runs
 
 
 def measure_cartpole():
-    measure_seeds(400)
+    measure_seeds(100, first_seed=2000)
 
 
 def measure_long_runs():
@@ -43,44 +44,51 @@ def measure_long_runs():
 def measure_small_environments():
     for name in "GoalGrid", "SparseWalk":
         measure_seeds(20, env_id=f"{name}-v0")
-    for name in [
-        *["GaussianFeatures", "ContextualBandit", "DistinctIndices", "ArrayReward", "OffsetState"],
-        *["LargeReward", "TupleState", "DictState", "NormalizedCartPole"],
-    ]:
+    for name in (
+        "GaussianFeatures",
+        "ContextualBandit",
+        "DistinctIndices",
+        "ArrayReward",
+        "OffsetState",
+        "LargeReward",
+        "TupleState",
+        "DictState",
+        "NormalizedCartPole",
+    ):
         measure_seeds(10, env_id=f"{name}-v0")
     measure_seeds(10, env_id="Corridor-v0", method="reinforce-baseline")
 
 
 def measure_gymnasium_environments():
-    for env_id in "Acrobot-v1", "CliffWalking-v1":
-        measure_seeds(10, env_id=env_id)
-    for env_id in "FrozenLake-v1", "Taxi-v4", "MountainCar-v0":
+    measure_seeds(10, env_id="Acrobot-v1")
+    for env_id in "FrozenLake-v1", "MountainCar-v0", "Taxi-v4", "CliffWalking-v1":
         measure_seeds(2, env_id=env_id)
 
 
-def measure_lunar_lander():
-    measure_seeds(6, env_id="LunarLander-v3")
-
-
 def measure_methods():
-    seed_counts = dict.fromkeys(ac.METHODS, 20) | {"reinforce": 10, "reward-to-go": 10}
-    runs = {method: measure_seeds(count, method=method) for method, count in seed_counts.items()}
+    runs = {method: measure_seeds(10, method=method) for method in ac.METHODS}
     plots.plot_learning_curves(runs)
 
 
 def measure_gradient_variance():
-    """Sum the variances of the actor head's gradient over 100 episodes of one trained policy."""
-    _, trained_agent = ac.train(method="reinforce-baseline", seed=FIRST_SEED)
+    """Sum the variances of the actor head's gradient, for two partly trained policies."""
+    for episodes in 10, 50:
+        _, agent = ac.train(method="reinforce-baseline", episodes=episodes, seed=FIRST_SEED)
+        for method in MONTE_CARLO_METHODS:
+            print(f"{method}: {compute_gradient_variance(agent, method):.2g}")
+
+
+def compute_gradient_variance(agent, method):
     env = gym.make("CartPole-v1")
     env.reset(seed=0)
-    for method in ac.MONTE_CARLO_METHODS:
-        gradients, discounted_returns = [], []
-        for _ in range(ac.MEAN_WINDOW + 100):  # The first episodes fill baseline (2)'s window.
-            agent = copy.deepcopy(trained_agent)
-            optimizer = torch.optim.SGD(agent.parameters(), lr=0)
-            ac.run_monte_carlo_episode(agent, env, method, ac.GAMMA, optimizer, discounted_returns)
-            gradients.append(flatten_tensors(p.grad for p in agent.actor.parameters()))
-        print(f"{method}: {np.var(gradients[ac.MEAN_WINDOW :], axis=0).sum():.2g}")
+    gradients = []
+    discounted_returns = []
+    for _ in range(ac.MEAN_WINDOW + 300):  # The first episodes fill baseline (2)'s window.
+        agent_copy = copy.deepcopy(agent)
+        optimizer = torch.optim.SGD(agent_copy.parameters(), lr=0)
+        ac.run_monte_carlo_episode(agent_copy, env, method, ac.GAMMA, optimizer, discounted_returns)
+        gradients.append(flatten_tensors(p.grad for p in agent_copy.actor.parameters()))
+    return np.var(gradients[ac.MEAN_WINDOW :], axis=0).sum()
 
 
 def run_ablations():
@@ -90,26 +98,65 @@ def run_ablations():
         measure_seeds(10, env_id=env_id, max_steps=30_000)
 
 
+def measure_edits():
+    """Train for 100 episodes, which is long enough to show a collapse after the threshold."""
+    for patch_name in EDITS:
+        measure_seeds(10, patch_name=patch_name, episodes=100)
+
+
 def run_exercises():
-    """Print each of the README's runs, which use the default seed unless they name one."""
-    cartpole_runs = [(None, {"gamma": 0.9}), (None, {"gamma": 1, "episodes": 200})]
-    cartpole_runs += [(None, {"lr": 0.1}), ("no detach", {}), ("truncation as termination", {})]
-    for patch_name, kwargs in [
-        *[(patch_name, {"episodes": 60, **kwargs}) for patch_name, kwargs in cartpole_runs],
-        *[(name, {"env_id": "Dial-v0", "seed": 2}) for name in (None, "entropy bonus")],
-        (None, {"env_id": "Corridor-v0", "episodes": 200}),
-        (None, {"env_id": "Corridor-v0", "episodes": 200, "method": "reinforce-baseline"}),
-    ]:
-        print(patch_name, kwargs)
-        _, agent = load_script(patch_name).train(**kwargs)
-        if kwargs.get("env_id") == "Corridor-v0":
-            print("policy:", agent([1])[0].exp().tolist())
+    """Run exercises 1 to 7 on the default seed and the next four."""
+    for kwargs in (
+        {"gamma": 0.9, "episodes": 60},
+        {"gamma": 1, "episodes": 200},
+        {"lr": 0.1, "episodes": 60},
+        {"patch_name": "no detach", "episodes": 60},
+        {"patch_name": "truncation as termination", "episodes": 60},
+        {"env_id": "Dial-v0", "episodes": 300},
+        {"env_id": "Dial-v0", "episodes": 300, "patch_name": "entropy bonus"},
+        {"env_id": "Corridor-v0", "episodes": 200},
+        {"env_id": "Corridor-v0", "episodes": 200, "method": "reinforce-baseline"},
+    ):
+        print(kwargs)
+        for run in map_seeds(partial(run_seed, **kwargs), 5, first_seed=0):
+            if run.has_diverged:
+                print(f"  NaN after {len(run.returns)} episodes")
+                continue
+            print(
+                f"  evaluation mean {run.evaluation_mean:g}, "
+                f"{run.returns.count(500)} returns of 500, "
+                f"last V(s0) {run.values[-1]:g}, "
+                f"V(s0) from {min(run.values):g} to {max(run.values):g}, "
+                f"pi(a|s0) {np.round(run.initial_policy, 3)}"
+            )
 
 
-PARTS = [measure_cartpole, measure_long_runs, measure_small_environments]
-PARTS += [measure_gymnasium_environments, measure_lunar_lander, measure_methods]
-PARTS += [measure_gradient_variance, run_ablations, run_exercises, plots.render_animation]
-PARTS += [timing.compare_with_ppo, timing.measure_run_times]
+def run_penalty_exercise():
+    """Run exercise 8 until 10 consecutive episodes last 500 steps."""
+    run_to_threshold = partial(
+        run_seed, env_id="PenaltyCartPole-v0", episodes=100_000, max_steps=200_000
+    )
+    for run in map_seeds(run_to_threshold, 5, first_seed=0):
+        mean_lengths = np.diff([0, *run.steps[99:1000:100]]) / 100
+        print(f"{run.steps_to_threshold:g} steps and {len(run.steps)} episodes to the threshold")
+        print("  mean length of each 100 of the first 1,000 episodes:", mean_lengths)
+
+
+PARTS = [
+    measure_cartpole,
+    measure_long_runs,
+    measure_small_environments,
+    measure_gymnasium_environments,
+    measure_methods,
+    measure_gradient_variance,
+    run_ablations,
+    measure_edits,
+    run_exercises,
+    run_penalty_exercise,
+    plots.render_animation,
+    timing.compare_with_ppo,
+    timing.measure_run_times,
+]
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in PARTS}

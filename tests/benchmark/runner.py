@@ -23,6 +23,8 @@ class Run:
     values: list = field(default_factory=list)  # V(s0) on each progress line.
     steps_to_threshold: float = np.inf  # Until 10 training episodes average the threshold.
     evaluation_mean: float = np.nan
+    evaluation_count: int = 0
+    initial_policy: list = field(default_factory=list)  # pi(a|s0) after training.
     is_confirmed: bool = False  # The last evaluation and the re-evaluation reached the threshold.
     has_diverged: bool = False
 
@@ -37,9 +39,9 @@ def print_summary(name, values):
     print(f"  {name}: median {median:.6g}, 90th {p90:.6g}, range {low:.6g} to {high:.6g}")
 
 
-def map_seeds(function, seed_count):
+def map_seeds(function, seed_count, first_seed=FIRST_SEED):
     with ProcessPoolExecutor(2) as pool:
-        return list(pool.map(function, range(FIRST_SEED, FIRST_SEED + seed_count)))
+        return list(pool.map(function, range(first_seed, first_seed + seed_count)))
 
 
 @torch.inference_mode()
@@ -97,8 +99,11 @@ def run_seed(seed, env_id="CartPole-v1", patch_name=None, max_steps=None, **kwar
 
         run_training_loop(agent, env, record_episode, episodes, threshold)
         progress, evaluations = parse_output(output.getvalue())
-        run.values = [line.value or 0 for line in progress]
+        run.values = [line.value for line in progress]
         run.evaluation_mean = evaluations[-1].mean
+        run.evaluation_count = len(evaluations)
+        log_probs, _ = agent(env.reset()[0])
+        run.initial_policy = log_probs.exp().tolist()
         if run.evaluation_mean >= threshold:
             run.is_confirmed = reevaluate_policy(agent, env, threshold) >= threshold
 

@@ -3,8 +3,8 @@
 import sys
 
 import torch
-from stable_baselines3 import PPO
-from stable_baselines3.common.env_util import make_vec_env
+lazy from stable_baselines3 import PPO
+lazy from stable_baselines3.common.env_util import make_vec_env
 
 if __name__ == "__main__":
     seed = int(sys.argv[1])
