@@ -55,7 +55,7 @@ EDITS = {
     "second block": [("nn.Tanh(),", f"nn.Tanh(), {LINEAR} {LAYER_NORM} nn.Tanh(),")],
     "two ReLU layers": [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), RELU],
     "two ReLU layers with LayerNorm": [
-        (LAYER_NORM, f"{LAYER_NORM} nn.ReLU(), {LINEAR} {LAYER_NORM}"),
+        (LAYER_NORM, f"nn.ReLU(), {LINEAR} {LAYER_NORM}"),
         RELU,
     ],
     "20-step target": [("def sample_action(", f"{N_STEP_EPISODE}\ndef sample_action(")],

@@ -10,7 +10,7 @@ import torch
 
 import actor_critic as ac
 from tests.benchmark import plots, timing
-from tests.benchmark.ablations import ABLATIONS, EDITS
+from tests.benchmark.ablations import ABLATIONS
 from tests.benchmark.runner import FIRST_SEED, map_seeds, print_summary, run_seed
 from tests.helpers import MONTE_CARLO_METHODS, flatten_tensors
 
@@ -99,14 +99,17 @@ def run_ablations():
 
 
 def measure_edits():
-    """Train for 100 episodes, which is long enough to show a collapse after the threshold."""
-    for patch_name in EDITS:
-        measure_seeds(10, patch_name=patch_name, episodes=100)
+    """Where an edit learns, train past the threshold, so that a later collapse would show."""
+    measure_seeds(10, patch_name="two ReLU layers")
+    measure_seeds(10, patch_name="two ReLU layers with LayerNorm", lr=0.002, episodes=150)
+    measure_seeds(10, patch_name="20-step target")
+    measure_seeds(10, patch_name="second block", episodes=100)
 
 
 def run_exercises():
     """Run exercises 1 to 7 on the default seed and the next four."""
     for kwargs in (
+        {"episodes": 60},
         {"gamma": 0.9, "episodes": 60},
         {"gamma": 1, "episodes": 200},
         {"lr": 0.1, "episodes": 60},
