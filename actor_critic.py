@@ -40,7 +40,7 @@ LR = 0.007  # The initial learning rate (lr), for stochastic gradient descent (S
 LR_DECAY_STEPS = 60_000  # lr decays as 1 / (1 + steps / this), to keep a good policy stable.
 GAMMA = 0.99
 HIDDEN_SIZE = 64
-INPUT_GAIN = 0.4  # Shrinks initial weights. Before a LayerNorm, that enlarges their gradients.
+INPUT_GAIN = 0.4  # Shrinks initial weights. LayerNorm restores the output, so they learn faster.
 
 
 class ActorCritic(nn.Module):
@@ -63,7 +63,7 @@ class ActorCritic(nn.Module):
         self.first_action = int(action_space.start)  # The lowest action's number: 0 on CartPole.
 
     def forward(self, state: Any) -> tuple[Tensor, Tensor]:
-        """Return log pi(a|s) for every action a, and V(s). The value scale is 5 on CartPole."""
+        """Return log pi(a|s) for every action a, and V(s) in the rewards' units."""
         features = self.trunk(self.scale.normalize_state(state))
         log_probs = self.actor(features).log_softmax(dim=-1)
         value = self.critic(features).squeeze(-1) * self.scale.get_value_scale()
@@ -86,7 +86,7 @@ class ActorCritic(nn.Module):
         return torch.from_numpy(self.scale.convert_state(state).flatten())
 
     def update_normalizer(self, state: Any, reward: float) -> None:
-        """Add one step to the normalizer's statistics. Call it after optimizer.step()."""
+        """Add a step to the statistics, and rescale the critic. Call it after optimizer.step()."""
         self.scale.update_stats(state, convert_reward(reward), self.critic)
 
 
@@ -118,7 +118,7 @@ def td_episode(
 
         # Descending these losses applies the two update rules. The shared trunk is in both theta
         # and w, so it receives their sum. detach() makes delta a constant in the actor's loss.
-        scaled_delta = agent.scale.normalize_delta(delta, reward)  # Usually delta / value scale.
+        scaled_delta = agent.scale.normalize_delta(delta, reward)  # Removes the rewards' units.
         actor_loss = -scaled_delta.detach() * log_probs[action]
         critic_loss = scaled_delta**2  # Its gradient is proportional to -delta grad V(s).
         optimizer.zero_grad()
@@ -383,7 +383,7 @@ def run_training_loop(
     """Run and print episodes, until an evaluation reaches threshold or the last one has run."""
     print(f"note: mean is of the last {MEAN_WINDOW} returns; V(s0) is an initial state's value")
     if episodes is None and threshold == math.inf:
-        print(f"note: no reward threshold applies; set episodes to stop before {MAX_STEPS} steps")
+        print(f"note: no threshold applies; set episodes, or this may take {MAX_STEPS} steps")
     start_time = time.perf_counter()
     initial_state = agent.flatten_state(env.reset()[0])
     returns: list[float] = []

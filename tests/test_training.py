@@ -87,7 +87,7 @@ def test_opening_notes(monkeypatch, capsys, env, episodes, expects_note):
     ac.train(env, episodes=episodes)
     opening_text, _ = capsys.readouterr().out.split("episode 1 ")
     assert opening_text.startswith("note: mean is of the last 10 returns; V(s0) is")
-    assert ("no reward threshold applies; set episodes" in opening_text) == expects_note
+    assert ("no threshold applies; set episodes" in opening_text) == expects_note
 
 
 def test_training_uses_one_thread():

@@ -60,8 +60,9 @@ def measure_small_environments():
 
 
 def measure_gymnasium_environments():
-    measure_seeds(10, env_id="Acrobot-v1")
-    for env_id in "FrozenLake-v1", "MountainCar-v0", "Taxi-v4", "CliffWalking-v1":
+    for env_id in "Acrobot-v1", "CliffWalking-v1":
+        measure_seeds(10, env_id=env_id)
+    for env_id in "FrozenLake-v1", "MountainCar-v0", "Taxi-v4":
         measure_seeds(2, env_id=env_id)
 
 
