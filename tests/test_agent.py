@@ -57,6 +57,14 @@ def test_wrong_state_size_is_rejected(space, state):
         agent(state)
 
 
+@pytest.mark.parametrize("make_state", [np.zeros, torch.zeros])
+def test_flatten_state_returns_copy(make_state):
+    state = make_state(3)
+    flattened_state = make_agent(InPlaceTreeEnv()).flatten_state(state)
+    state += 1
+    assert flattened_state.tolist() == [0, 0, 0]
+
+
 def compute_reference_outputs(parameters, z_scores, value_scale):
     """Return log pi(a|s) for both actions, then V(s), in float64 and without the script's code."""
     hidden = parameters["trunk.0.weight"] @ z_scores + parameters["trunk.0.bias"]
