@@ -120,7 +120,7 @@ def td_episode(
         # and w, so it receives their sum. detach() makes delta a constant in the actor's loss.
         scaled_delta = agent.scale.normalize_delta(delta, reward)  # Removes the rewards' units.
         actor_loss = -scaled_delta.detach() * log_probs[action]
-        critic_loss = scaled_delta**2  # Its gradient is proportional to -delta grad V(s).
+        critic_loss = scaled_delta.pow(2)  # Its gradient is proportional to -delta grad V(s).
         optimizer.zero_grad()
         (actor_loss + critic_loss).backward()
         optimizer.step()
