@@ -77,16 +77,6 @@ class InPlaceTreeEnv(BaseEnv):
         return 5.0 + self.state @ [1.0, -0.5, 0.25], self.step_count == 3
 
 
-@register(9, 20)
-class RareLossEnv(BaseEnv):
-    """Step 20 pays 10, or -100 with probability 0.03. The mean of 6.7 is below the threshold."""
-
-    def apply_action(self, action):
-        if self.step_count < 20:
-            return 0.0, False
-        return (-100.0 if self.np_random.random() < 0.03 else 10.0), True
-
-
 class TransitionRecorder(gym.Wrapper):
     """Stores the transitions of each episode in `episodes`."""
 

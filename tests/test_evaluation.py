@@ -6,11 +6,11 @@ import math
 from types import SimpleNamespace
 
 import gymnasium as gym
-import numpy as np
 import pytest
 import torch
 
 import actor_critic as ac
+from tests.benchmark.false_positives import count_early_stops, sample_rare_loss
 from tests.envs import ChainEnv, TransitionRecorder
 from tests.helpers import make_agent, parse_output, set_stats
 
@@ -80,27 +80,12 @@ def test_seconds_include_evaluation_and_steps_do_not(monkeypatch, train_and_pars
 
 @pytest.mark.parametrize(
     "sample_return",
-    [lambda rng: -100 if rng.random() < 0.03 else 10, lambda rng: rng.normal(8.9, 3)],
+    [sample_rare_loss, lambda rng: rng.normal(8.9, 3)],
     ids=["rare loss", "just below the threshold"],
 )
-def test_false_positive_rate_is_under_one_percent(monkeypatch, sample_return):
-    """Run the real stopping rule on simulated 20-step episodes, with a threshold of 9."""
-    rng = np.random.default_rng(0)
-    agent = make_agent(ChainEnv())
+def test_false_positive_rate_is_under_one_percent(sample_return):
+    assert count_early_stops(sample_return, 200, seed=0) / 200 < 0.01
 
-    def sample_trajectory(*_):
-        return [(None, 0, 0)] * 19 + [(None, 0, sample_return(rng))]
 
-    def run_episode():
-        agent.scale.step_count += 20
-        return sample_return(rng)
-
-    monkeypatch.setattr(ac, "sample_trajectory", sample_trajectory)
-    monkeypatch.setattr(ac, "print_progress", lambda *_: None)
-    monkeypatch.setattr(agent, "value", lambda _: 0)
-    false_positive_count = 0
-    for _ in range(200):
-        agent.scale.step_count = 0
-        ac.run_training_loop(agent, ChainEnv(), run_episode, None, 9)
-        false_positive_count += agent.scale.step_count < ac.MIN_STEPS
-    assert false_positive_count / 200 < 0.01
+def test_mean_above_threshold_stops_early():
+    assert count_early_stops(lambda rng: rng.normal(10, 3), 20, seed=0) == 20

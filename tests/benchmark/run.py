@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 import actor_critic as ac
-from tests.benchmark import plots, timing
+from tests.benchmark import false_positives, plots, timing
 from tests.benchmark.ablations import ABLATIONS
 from tests.benchmark.runner import FIRST_SEED, map_seeds, print_summary, run_seed
 from tests.helpers import MONTE_CARLO_METHODS, flatten_tensors
@@ -157,6 +157,7 @@ PARTS = [
     measure_edits,
     run_exercises,
     run_penalty_exercise,
+    false_positives.measure_false_positives,
     plots.render_animation,
     timing.compare_with_ppo,
     timing.measure_run_times,
