@@ -37,7 +37,7 @@ from torch import Tensor, nn
 
 # ---- Part 1. TD(0) actor-critic ----
 LR = 0.007  # The initial learning rate (lr), for stochastic gradient descent (SGD).
-LR_DECAY_STEPS = 60_000  # lr decays as 1 / (1 + steps / this), to keep a good policy stable.
+LR_DECAY_STEPS = 60_000  # For stability, lr decays as LR / (1 + steps / LR_DECAY_STEPS).
 GAMMA = 0.99
 HIDDEN_SIZE = 64
 INPUT_GAIN = 0.4  # Shrinks initial weights. LayerNorm restores the output, so they learn faster.

@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector
 import actor_critic as ac
 
 SCRIPT_PATH = Path(ac.__file__)
-MONTE_CARLO_METHODS = ("reinforce", "average-baseline", "reward-to-go", "reinforce-baseline")
+MONTE_CARLO_METHODS = [method for method in ac.METHODS if method != "td"]
 STATS_KEY = "scale._extra_state"  # Step count, reward mean square, state mean, state variance.
 PROGRESS_PATTERN = re.compile(
     r"episode (?P<episode>\d+) +steps (?P<steps>\d+) +return (?P<episode_return>\S+)"

@@ -41,19 +41,19 @@ def test_batch_matches_single_states_and_value():
 
 
 @pytest.mark.parametrize(
-    "space, state",
+    "space, state, message",
     [
-        (Box(0, 1, [2]), 0.5),
-        (Box(0, 1, [2]), np.zeros((3, 2))),
-        (Box(0, 1, [2]), torch.zeros(3, 1)),
-        (Discrete(3), [0, 1]),
-        (MultiDiscrete([3, 3]), 1),
-        (Dict(position=Box(0, 1, [2])), {"position": 0.5}),
+        (Box(0, 1, [2]), 0.5, "state must have shape"),
+        (Box(0, 1, [2]), np.zeros((3, 2)), "state must have shape"),
+        (Box(0, 1, [2]), torch.zeros(3, 1), "state must have shape"),
+        (Discrete(3), [0, 1], "state must have shape"),
+        (MultiDiscrete([3, 3]), 1, "state must have shape"),
+        (Dict(position=Box(0, 1, [2])), {"position": 0.5}, "cannot reshape array of size 1"),
     ],
 )
-def test_wrong_state_size_is_rejected(space, state):
+def test_wrong_state_size_is_rejected(space, state, message):
     agent = ac.ActorCritic(space, Discrete(2))
-    with pytest.raises(ValueError, match="state must have shape|cannot reshape"):
+    with pytest.raises(ValueError, match=message):
         agent(state)
 
 

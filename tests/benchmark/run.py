@@ -25,7 +25,6 @@ def measure_seeds(seed_count, first_seed=FIRST_SEED, **kwargs):
     if finished := [run for run in runs if run.values]:
         print_summary("steps until training stops", [run.steps[-1] for run in finished])
         print_summary("lowest V(s0)", [min(run.values) for run in finished])
-        print_summary("evaluations", [run.evaluation_count for run in finished])
         print("  evaluation means:", sorted(run.evaluation_mean for run in finished)[:20])
     return runs
 
@@ -130,8 +129,7 @@ def run_exercises():
                 f"  evaluation mean {run.evaluation_mean:g}, "
                 f"{run.returns.count(500)} returns of 500, "
                 f"last V(s0) {run.values[-1]:g}, "
-                f"V(s0) from {min(run.values):g} to {max(run.values):g}, "
-                f"pi(a|s0) {np.round(run.initial_policy, 3)}"
+                f"V(s0) from {min(run.values):g} to {max(run.values):g}"
             )
 
 

@@ -23,8 +23,6 @@ class Run:
     values: list = field(default_factory=list)  # V(s0) on each progress line.
     steps_to_threshold: float = np.inf  # Until 10 training episodes average the threshold.
     evaluation_mean: float = np.nan
-    evaluation_count: int = 0
-    initial_policy: list = field(default_factory=list)  # pi(a|s0) after training.
     is_confirmed: bool = False  # The last evaluation and the re-evaluation reached the threshold.
     has_diverged: bool = False
 
@@ -101,9 +99,6 @@ def run_seed(seed, env_id="CartPole-v1", patch_name=None, max_steps=None, **kwar
         progress, evaluations = parse_output(output.getvalue())
         run.values = [line.value for line in progress]
         run.evaluation_mean = evaluations[-1].mean
-        run.evaluation_count = len(evaluations)
-        log_probs, _ = agent(env.reset()[0])
-        run.initial_policy = log_probs.exp().tolist()
         if run.evaluation_mean >= threshold:
             run.is_confirmed = reevaluate_policy(agent, env, threshold) >= threshold
 
