@@ -34,10 +34,10 @@ import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 # ---- Part 1. TD(0) actor-critic ----
-LR = 0.007  # The initial learning rate (lr), for stochastic gradient descent (SGD).
-LR_DECAY_STEPS = 60_000  # For stability, lr decays as LR / (1 + steps / LR_DECAY_STEPS).
+LR = 0.007  # The maximum learning rate (lr), for stochastic gradient descent (SGD).
 GAMMA = 0.99
 HIDDEN_SIZE = 64
 INPUT_GAIN = 0.4  # Shrinks initial weights. LayerNorm restores the output, so they learn faster.
@@ -83,7 +83,8 @@ class ActorCritic(nn.Module):
 
     def flatten_state(self, state: Any) -> Tensor:
         """Copy a state into a vector. forward() also takes a stack of these, as a batch."""
-        return torch.from_numpy(self.scale.convert_state(state).flatten())
+        features = self.scale.convert_state(state).reshape(self.scale.mean.shape)
+        return torch.from_numpy(features.copy())
 
     def update_normalizer(self, state: Any, reward: float) -> None:
         """Add a step to the statistics, and rescale the critic. Call it after optimizer.step()."""
@@ -95,12 +96,10 @@ def td_episode(
     env: gym.Env,
     lr: float = LR,
     gamma: float = GAMMA,
-    optimizer: torch.optim.Optimizer | None = None,
+    optimizer: Optimizer | None = None,
 ) -> float:
     """Run one episode with an update at every step. Return the sum of its rewards."""
-    if optimizer is None:  # Plain SGD is stateless, so each episode recreates it with a lower lr.
-        decay = 1 + agent.scale.step_count / LR_DECAY_STEPS
-        optimizer = torch.optim.SGD(agent.parameters(), lr=lr / decay)
+    optimizer = optimizer or torch.optim.SGD(agent.parameters(), lr=lr)
     state, _ = env.reset()
     episode_return = 0.0
     while True:
@@ -123,6 +122,7 @@ def td_episode(
         critic_loss = scaled_delta.pow(2)  # Its gradient is proportional to -delta grad V(s).
         optimizer.zero_grad()
         (actor_loss + critic_loss).backward()
+        limit_step_size(optimizer, critic_loss)  # Shortens a step that would overshoot td_target.
         optimizer.step()
 
         agent.update_normalizer(state, reward)
@@ -140,13 +140,14 @@ def sample_action(log_probs: Tensor) -> int:
         raise FloatingPointError("policy is NaN: lr is too high, or env returned NaN") from error
 
 
-# ---- Part 2. Normalization, so that one learning rate suits any units ----
+# ---- Part 2. Normalization and a step size limit, so that one lr suits any units and network ----
 # The trunk receives z-scores: each feature's distance from its mean, in standard deviations (std).
 # V(s) is the critic's output times the value scale c, a multiple of the rewards' root mean square
-# (RMS). Both losses use delta / c, so alpha = lr / c and beta = 2 lr / c^2 for ordinary rewards.
+# (RMS). Both losses use delta / c, so alpha = lr / c and beta = 2 lr / c^2, except that
+# limit_step_size() may lower lr, and an outlier (|reward| > MAX_Z_SCORE * RMS) raises c.
 VALUE_SCALE_FACTOR = 5  # This is c / RMS, found by tuning.
 MAX_Z_SCORE = 10  # The maximum |z-score|. Likewise, RMS is kept at least |reward| / MAX_Z_SCORE.
-MAX_RESCALE = 2  # The maximum factor on the critic's weights, for when c falls from its initial 1.
+MAX_RESCALE = 2  # Preserving V(s) as c falls from 1 to a tiny value would need huge weights.
 MIN_RELATIVE_STD = 1e-12  # A feature with a smaller std / |mean| is constant, except for rounding.
 EPSILON = 1e-30  # Dividing by anything smaller could overflow float32.
 
@@ -190,7 +191,7 @@ class Normalizer(nn.Module):
         return delta / max(self.get_value_scale(), VALUE_SCALE_FACTOR / MAX_Z_SCORE * abs(reward))
 
     def update_stats(self, state: Any, reward: float, critic: nn.Module) -> None:
-        """Add one step to the running means, by Welford's online algorithm."""
+        """Add a step to the statistics (Welford's algorithm), and rescale critic, like PopArt."""
         old_scale = self.get_value_scale()
         self.step_count += 1
         rate = 1 / self.step_count
@@ -199,7 +200,7 @@ class Normalizer(nn.Module):
         self.variance += rate * ((1 - rate) * deviation**2 - self.variance)
         mean_square = self.reward_mean_square + rate * (reward**2 - self.reward_mean_square)
         self.reward_mean_square = max(mean_square, (reward / MAX_Z_SCORE) ** 2)
-        if self.get_value_scale() != old_scale:  # Preserve V(s), like the PopArt method.
+        if self.get_value_scale() != old_scale:  # Preserve V(s), up to a factor of MAX_RESCALE.
             scale_output(critic, min(old_scale / self.get_value_scale(), MAX_RESCALE))
 
     def get_extra_state(self) -> tuple:
@@ -218,6 +219,19 @@ def scale_output(network: nn.Module, factor: float) -> None:
     layers = [module for module in network.modules() if isinstance(module, nn.Linear)]
     for parameter in layers[-1].parameters():
         parameter.mul_(factor)
+
+
+def limit_step_size(optimizer: Optimizer, critic_loss: Tensor) -> None:
+    """Shrink the gradients, as if each lr were at most max_lr (Polyak's step size)."""
+    # w += beta delta grad V moves V by about beta |grad V|^2 delta, so V overshoots its target if
+    # beta |grad V|^2 > 1. For the loss L = (delta / c)^2, grad L = -2 delta grad V / c^2, so that
+    # means lr > 2 L / |grad L|^2. This is approximate here, as gradient includes the actor's term.
+    lrs = {p: group["lr"] for group in optimizer.param_groups for p in group["params"]}
+    gradient = torch.cat([p.grad.flatten() for p in lrs if p.grad is not None])
+    max_lr = 2 * critic_loss.item() / (gradient.dot(gradient).item() + EPSILON)
+    for parameter, lr in lrs.items():
+        if lr > max_lr and parameter.grad is not None:
+            parameter.grad *= max_lr / lr
 
 
 def convert_reward(reward: Any) -> float:
@@ -252,14 +266,9 @@ MEAN_WINDOW = 10  # The number of recent episodes in a mean return.
 
 
 def run_monte_carlo_episode(
-    agent: ActorCritic,
-    env: gym.Env,
-    method: str,
-    gamma: float,
-    optimizer: torch.optim.Optimizer,
-    discounted_returns: list[float],
+    agent: ActorCritic, env: gym.Env, method: str, gamma: float, optimizer: Optimizer, history: list
 ) -> float:
-    """Run one episode, then update once. Append G[0] to discounted_returns, for baseline (2)."""
+    """Run one episode, then update once. Append G[0] to history, for baseline (2)."""
     states, actions, rewards = zip(*sample_trajectory(agent, env), strict=True)
     rewards_to_go = list(rewards)  # Without bootstrapping, truncation ends the sum too.
     for t in reversed(range(len(rewards) - 1)):
@@ -273,18 +282,18 @@ def run_monte_carlo_episode(
     if method == "reinforce":  # weights is the factor that multiplies g[t].
         weights = G[0]  # (1)
     elif method == "average-baseline":
-        weights = G[0] - compute_recent_mean(discounted_returns)  # (2)
+        weights = G[0] - compute_recent_mean(history)  # (2)
     elif method == "reward-to-go":
         weights = gamma**timesteps * G  # (3)
     else:  # The critic's target is G[t]. Dividing by c gives its loss the units of the actor's.
-        weights = gamma**timesteps * (G - V.detach())  # (4)
+        weights = gamma**timesteps * (G - V.detach())  # (4), which is reinforce-baseline.
         critic_loss = ((G - V) ** 2).mean() / agent.scale.get_value_scale()
     actor_loss = -(weights * log_probs[timesteps, action_indices]).sum()
     optimizer.zero_grad()
     (actor_loss + critic_loss).backward()
     optimizer.step()
 
-    discounted_returns.append(rewards_to_go[0])
+    history.append(rewards_to_go[0])
     for state, reward in zip(states, rewards, strict=True):
         agent.update_normalizer(state, reward)
     return sum(rewards)
@@ -306,7 +315,7 @@ def compute_recent_mean(returns: list[float]) -> float:
     return float(np.mean(returns[-MEAN_WINDOW:])) if returns else 0.0
 
 
-def make_monte_carlo_optimizer(agent: ActorCritic, method: str, lr: float) -> torch.optim.Optimizer:
+def make_monte_carlo_optimizer(agent: ActorCritic, method: str, lr: float) -> Optimizer:
     """Use Adam: the gradient grows with the episode's length, but Adam's step does not."""
     groups = [
         {"params": parameter, "lr": CRITIC_LR_FACTOR * lr if name.startswith("critic.") else lr}
@@ -316,24 +325,32 @@ def make_monte_carlo_optimizer(agent: ActorCritic, method: str, lr: float) -> to
 
 
 # ---- Part 4. The training loop, evaluation and the command line ----
-MIN_EPISODES = 1000  # With episodes=None, training times out after MIN_EPISODES and MIN_STEPS.
-MIN_STEPS = 30_000
-MAX_STEPS = 500_000  # It also times out at this step, even if it has run fewer episodes.
+TIMEOUT_EPISODES = 1000  # With episodes=None, training times out after this many episodes,
+TIMEOUT_STEPS = 30_000  # but not before this many steps.
+MAX_STEPS = 500_000  # It also ends with the episode that reaches this step, however few have run.
 MAX_EPISODE_STEPS = 10_000  # The time limit for an environment that has none.
 FIRST_EVAL_STEP = 2000  # An earlier evaluation would be too short to include rare failures.
 EVAL_STEP_RATIO = 4  # An evaluation runs this many steps per training step, up to MAX_EVAL_STEPS.
-MAX_EVAL_STEPS = 20_000  # This is 40 full episodes of CartPole.
+MAX_EVAL_STEPS = 100_000
+LAST_EVAL_STEPS = 20_000  # A lower maximum for the last evaluation, which decides nothing.
 MIN_EVAL_EPISODES = 10
 EVAL_MARGIN = 3  # In standard errors: a mean that is closer to the threshold is inconclusive.
 EVAL_BACKOFF = 1.25  # Retry at this multiple of the step count, to limit false positives.
-LOG_INTERVAL = 20  # After MIN_EPISODES, print one episode in this many.
+LOG_INTERVAL = 20  # After TIMEOUT_EPISODES, print one episode in this many.
 BAR_WIDTH = 15  # The bar spans from 0, or from a negative first return, to the threshold.
-
 torch.optim.SGD([torch.zeros(1)])  # SGD imports triton, which would crash after a window opens.
 
 
 class InputError(ValueError):
     """An invalid argument or environment. main() prints it without a traceback."""
+
+
+class Monitor(gym.Wrapper):
+    step_count = 0  # The number of calls to step(), over all episodes.
+
+    def step(self, action: Any) -> tuple:
+        self.step_count += 1
+        return self.env.step(action)
 
 
 def train(
@@ -345,7 +362,7 @@ def train(
     seed: int = 0,
     render: bool = False,
 ) -> tuple[list[float], ActorCritic]:
-    """Train for `episodes` episodes, or to the reward threshold. Return the returns and agent."""
+    """Train for `episodes` episodes, else to the threshold or timeout. Return returns, agent."""
     if lr is None:
         lr = LR if method == "td" else MONTE_CARLO_LR
     check_arguments(method, lr, gamma, episodes, seed)
@@ -363,6 +380,7 @@ def train(
         if not env.has_wrapper_attr("_max_episode_steps"):
             print(f"note: max_episode_steps is not set, so it defaults to {MAX_EPISODE_STEPS}")
             env = gym.wrappers.TimeLimit(env, MAX_EPISODE_STEPS)
+        env = Monitor(env)
         if method == "td":
             run_episode = partial(td_episode, agent, env, lr, gamma)
         else:
@@ -370,15 +388,14 @@ def train(
             run_episode = partial(run_monte_carlo_episode, agent, env, method, gamma, optimizer, [])
         returns = run_training_loop(agent, env, run_episode, episodes, threshold)
 
-    if render:
+    if render:  # Run one episode. env.step() draws each frame.
         with make_render_env(env_id, seed) as env:
-            for _ in sample_trajectory(agent, gym.wrappers.TimeLimit(env, MAX_EPISODE_STEPS)):
-                pass  # env.step() draws each frame.
+            list(sample_trajectory(agent, gym.wrappers.TimeLimit(env, MAX_EPISODE_STEPS)))
     return returns, agent
 
 
 def run_training_loop(
-    agent: ActorCritic, env: gym.Env, run_episode: Callable, episodes: int | None, threshold: float
+    agent: ActorCritic, env: Monitor, run_episode: Callable, episodes: int | None, threshold: float
 ) -> list[float]:
     """Run and print episodes, until an evaluation reaches threshold or the last one has run."""
     print(f"note: mean is of the last {MEAN_WINDOW} returns; V(s0) is an initial state's value")
@@ -390,41 +407,44 @@ def run_training_loop(
     next_eval_step = FIRST_EVAL_STEP if episodes is None else math.inf
     while True:
         returns.append(run_episode())
-        steps = agent.scale.step_count
-        if episodes is None:
-            is_last = steps >= MAX_STEPS or (len(returns) >= MIN_EPISODES and steps >= MIN_STEPS)
-        else:
-            is_last = len(returns) >= episodes
-        if is_last or len(returns) <= MIN_EPISODES or len(returns) % LOG_INTERVAL == 0:
+        steps = env.step_count
+        is_timeout = len(returns) >= TIMEOUT_EPISODES and steps >= TIMEOUT_STEPS
+        is_last = (len(returns) >= episodes) if episodes else (is_timeout or steps >= MAX_STEPS)
+        if is_last or len(returns) <= TIMEOUT_EPISODES or len(returns) % LOG_INTERVAL == 0:
             print_progress(returns, steps, agent.value(initial_state), threshold)
         is_candidate = len(returns) >= MEAN_WINDOW and compute_recent_mean(returns) >= threshold
         if is_last or (is_candidate and steps >= next_eval_step):
-            if evaluate_policy(agent, env, threshold, start_time) or is_last:
+            min_steps = min(EVAL_STEP_RATIO * steps, LAST_EVAL_STEPS if is_last else MAX_EVAL_STEPS)
+            print(f"note: evaluating for at least {min_steps} steps, without updates", flush=True)
+            eval_returns = evaluate_policy(agent, env.env, min_steps)  # Bypass env.step_count.
+            if check_evaluation(eval_returns, steps, start_time, threshold) or is_last:
                 return returns
             next_eval_step = EVAL_BACKOFF * steps
 
 
-def evaluate_policy(agent: ActorCritic, env: gym.Env, threshold: float, start_time: float) -> bool:
-    """Run episodes without updates. Print their mean return, and compare it with threshold."""
-    print("evaluation", end=" ", flush=True)
+def evaluate_policy(agent: ActorCritic, env: gym.Env, min_steps: int = 0) -> list[float]:
+    """Run at least MIN_EVAL_EPISODES and min_steps, without updates. Return the returns."""
+    env = Monitor(env)
     returns: list[float] = []
-    remaining_steps = min(EVAL_STEP_RATIO * agent.scale.step_count, MAX_EVAL_STEPS)
-    while remaining_steps > 0 or len(returns) < MIN_EVAL_EPISODES:
-        rewards = [reward for _, _, reward in sample_trajectory(agent, env)]
-        returns.append(sum(rewards))
-        remaining_steps -= len(rewards)
+    while env.step_count < min_steps or len(returns) < MIN_EVAL_EPISODES:
+        returns.append(sum(reward for _, _, reward in sample_trajectory(agent, env)))
+    return returns
+
+
+def check_evaluation(returns: list[float], steps: int, start_time: float, threshold: float) -> bool:
+    """Print the evaluation's mean. Return whether it exceeds threshold by the margin."""
     standard_error = np.std(returns, ddof=1) / math.sqrt(len(returns))
-    line = f"mean {np.mean(returns):.5g} +/- {standard_error:.3g} over {len(returns)} episodes, "
-    line += f"after {agent.scale.step_count} steps and {time.perf_counter() - start_time:.1f} s"
+    line = f"evaluation mean {np.mean(returns):.5g} +/- {standard_error:.3g} over {len(returns)} "
+    line += f"episodes, after {steps} steps and {time.perf_counter() - start_time:.1f} s"
     print(f"{line} (threshold {threshold:g})" if threshold < math.inf else line, flush=True)
     return bool(np.mean(returns) - EVAL_MARGIN * standard_error >= threshold)
 
 
 def print_progress(returns: list[float], steps: int, value: float, threshold: float) -> None:
     """Print the latest episode. value is V(s0), the critic's estimate for one initial state."""
+    width = np.nan_to_num(np.interp(returns[-1], [min(0, returns[0]), threshold], [0, BAR_WIDTH]))
     line = f"episode {len(returns):<4} steps {steps:<6} return {returns[-1]:<6.4g} "
-    line += f"mean {compute_recent_mean(returns):<6.4g} V(s0) {value:<6.4g} "
-    line += "#" * round(np.interp(returns[-1], [min(0, returns[0]), threshold], [0, BAR_WIDTH]))
+    line += f"mean {compute_recent_mean(returns):<6.4g} V(s0) {value:<6.4g} {'#' * round(width)}"
     print(line.rstrip(), flush=True)
 
 
@@ -442,7 +462,7 @@ def check_arguments(method: str, lr: float, gamma: float, episodes: int | None, 
 
 
 def make_env(env_id: str | gym.Env, seed: int, **kwargs: Any) -> gym.Env:
-    """Make env from an ID. Give each generator its own seed, so that their outputs differ."""
+    """Make env from an ID. Seed it and the global generators, each with a different seed."""
     seeds = np.random.SeedSequence(seed).generate_state(5).tolist()
     torch.manual_seed(seeds[0])
     np.random.seed(seeds[1])
@@ -480,13 +500,12 @@ def get_reward_threshold(env_id: str | gym.Env, env: gym.Env) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description="Train an actor-critic agent.", argument_default=argparse.SUPPRESS
-    )
+    """Train an actor-critic agent on CartPole until it reaches the reward threshold or timeout."""
+    parser = argparse.ArgumentParser(description=main.__doc__, argument_default=argparse.SUPPRESS)
     lr_help = f"default: {LR} for td, else {MONTE_CARLO_LR}"
     parser.add_argument("--lr", "--learning-rate", type=float, help=lr_help)
     parser.add_argument("--gamma", "--discount-factor", type=float, help=f"default: {GAMMA}")
-    parser.add_argument("--episodes", "--num-episodes", type=int, help="default: to the threshold")
+    parser.add_argument("--episodes", "--num-episodes", type=int, help="run exactly this many")
     parser.add_argument("--seed", type=int, help="random seed (default: 0)")
     parser.add_argument("--method", choices=METHODS, help="policy gradient estimator (default: td)")
     parser.add_argument("--env", dest="env_id", help="ID or module:ID (default: CartPole-v1)")

@@ -20,7 +20,7 @@ def seed_torch():
 def short_evaluation(monkeypatch):
     """Shorten evaluations, for tests that do not depend on their accuracy."""
     monkeypatch.setattr(ac, "MIN_EVAL_EPISODES", 2)
-    monkeypatch.setattr(ac, "MAX_EVAL_STEPS", 0)
+    monkeypatch.setattr(ac, "EVAL_STEP_RATIO", 0)
 
 
 @pytest.fixture

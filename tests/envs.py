@@ -11,7 +11,7 @@ from gymnasium.wrappers import NormalizeObservation
 Transition = namedtuple("Transition", ["state", "action", "reward"])
 
 
-def register(reward_threshold=None, max_episode_steps=None):
+def register(*, reward_threshold=None, max_episode_steps=None):
     """Return a class decorator that registers NameEnv as Name-v0."""
 
     def register_class(env_class):
@@ -100,9 +100,9 @@ class TransitionRecorder(gym.Wrapper):
 # ---- Tasks to learn ----
 
 
-@register(80, 100)
+@register(reward_threshold=80, max_episode_steps=100)
 class GoalGridEnv(BaseEnv):
-    """A step costs 1, and the far corner of a 6 by 6 grid pays 100. The optimal return is 91."""
+    """A 6 by 6 grid. The reward is 100 in the far corner, else -1. The optimal return is 91."""
 
     observation_space = Box(0, 5, (2,), np.int64)
     action_space = Discrete(4)
@@ -115,7 +115,7 @@ class GoalGridEnv(BaseEnv):
         return (100.0, True) if (self.state == 5).all() else (-1.0, False)
 
 
-@register(0.9, 100)
+@register(reward_threshold=0.9, max_episode_steps=100)
 class SparseWalkEnv(BaseEnv):
     """The only reward is 1, in the last of 20 cells. A uniform policy returns 0.10."""
 
@@ -126,7 +126,7 @@ class SparseWalkEnv(BaseEnv):
         return float(self.state == 19), self.state == 19
 
 
-@register(-8, 100)
+@register(reward_threshold=-8, max_episode_steps=100)
 class GaussianFeaturesEnv(BaseEnv):
     """An 8-cell walk whose features have a tiny variance until their cell is visited."""
 
@@ -154,7 +154,7 @@ class GaussianRewardEnv(BaseEnv):
         return np.exp(-(self.state**2)), False
 
 
-@register(0.9)
+@register(reward_threshold=0.9)
 class ContextualBanditEnv(BaseEnv):
     """One step, with reward 1 if the action equals the state. Needs over 1,000 episodes."""
 
@@ -168,7 +168,7 @@ class ContextualBanditEnv(BaseEnv):
         return float(action == self.state), True
 
 
-@register(0.85)
+@register(reward_threshold=0.85)
 class DistinctIndicesEnv(BaseEnv):
     """Select 7 distinct indices of 9. A repeat terminates with -1, like an illegal move."""
 
@@ -185,13 +185,13 @@ class DistinctIndicesEnv(BaseEnv):
         return float(self.step_count == 7), self.step_count == 7
 
 
-@register(0.9)
+@register(reward_threshold=0.9)
 class ArrayRewardEnv(BaseEnv):
     def apply_action(self, action):
         return np.array([float(action)]), True
 
 
-@register(-250, 50)
+@register(reward_threshold=-250, max_episode_steps=50)
 class OffsetStateEnv(BaseEnv):
     """A thermostat whose state is near 21, not 0. A uniform policy returns -790."""
 
@@ -208,7 +208,7 @@ class OffsetStateEnv(BaseEnv):
         return -10 * abs(self.state - 21), False
 
 
-@register(5200, 50)
+@register(reward_threshold=5200, max_episode_steps=50)
 class LargeRewardEnv(OffsetStateEnv):
     """An inventory with 0 to 40 units ordered per step. A uniform policy returns 3,575."""
 
@@ -223,7 +223,7 @@ class LargeRewardEnv(OffsetStateEnv):
         return 10 * (stock - self.state) - 40 * action - self.state, False
 
 
-@register(-9.5)
+@register(reward_threshold=-9.5)
 class TupleStateEnv(BaseEnv):
     """A grid with actions from 1 and no time limit. The terminal state is 8 steps away."""
 
@@ -239,7 +239,7 @@ class TupleStateEnv(BaseEnv):
         return -1, self.state == (4, 4)
 
 
-@register(4.8)
+@register(reward_threshold=4.8)
 class DictStateEnv(BaseEnv):
     """Five steps, each with reward 1 if the action matches the sign of the state."""
 
@@ -262,7 +262,27 @@ def make_rescaled_cartpole(state_scale=1, state_offset=0, reward_scale=1):
     )
 
 
-gym.register("NormalizedCartPole-v0", lambda: NormalizeObservation(gym.make("CartPole-v1")), 475)
+class FallPenalty(gym.Wrapper):
+    """Replaces the reward of a terminal step with -100."""
+
+    def step(self, action):
+        state, reward, terminated, truncated, info = self.env.step(action)
+        return state, -100 if terminated else reward, terminated, truncated, info
+
+
+gym.register(
+    "PenaltyCartPole-v0", lambda: FallPenalty(gym.make("CartPole-v1")), reward_threshold=475
+)
+gym.register(
+    "SuttonBartoCartPole-v0",  # The reward is -1 when the pole falls, and 0 otherwise.
+    lambda: gym.make("CartPole-v1", sutton_barto_reward=True),
+    reward_threshold=-0.05,
+)
+gym.register(
+    "NormalizedCartPole-v0",
+    lambda: NormalizeObservation(gym.make("CartPole-v1")),
+    reward_threshold=475,
+)
 for name, kwargs in {
     "LargeUnits": {"state_scale": 1000, "state_offset": 5, "reward_scale": 100},
     "SmallUnits": {"state_scale": 0.001, "state_offset": -5, "reward_scale": 0.01},

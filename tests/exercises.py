@@ -48,10 +48,3 @@ class Corridor(gym.Env):
 
 gym.register("Dial-v0", Dial, reward_threshold=30, max_episode_steps=50)
 gym.register("Corridor-v0", Corridor, reward_threshold=-14, max_episode_steps=200)
-gym.register(
-    "PenaltyCartPole-v0",  # The reward is -1 when the pole falls, and 0 otherwise.
-    "gymnasium.envs.classic_control:CartPoleEnv",
-    reward_threshold=-0.05,
-    max_episode_steps=500,
-    kwargs={"sutton_barto_reward": True},
-)

@@ -57,6 +57,20 @@ def test_wrong_state_size_is_rejected(space, state, message):
         agent(state)
 
 
+@pytest.mark.parametrize("shape", [(3, 4), (2, 1, 4), (0, 4)])
+def test_flatten_state_rejects_batch(shape):
+    agent = ac.ActorCritic(Box(0, 1, [4]), Discrete(2))
+    with pytest.raises(ValueError, match=r"into shape \(4,\)"):
+        agent.flatten_state(torch.zeros(shape))
+
+
+@pytest.mark.parametrize("shape", [(3, 4), (1, 4), (4, 1)])
+def test_flatten_state_accepts_tensor_with_shape_of_space(shape):
+    agent = ac.ActorCritic(Box(0, 1, shape), Discrete(2))
+    state = torch.rand(shape)
+    assert agent.flatten_state(state).tolist() == state.flatten().tolist()
+
+
 @pytest.mark.parametrize("make_state", [np.zeros, torch.zeros])
 def test_flatten_state_returns_copy(make_state):
     state = make_state(3)

@@ -1,5 +1,6 @@
 """The command line: real processes, flags, error messages, signals and pipes."""
 
+import math
 import os
 import subprocess
 import sys
@@ -10,13 +11,14 @@ import numpy as np
 import pytest
 
 import actor_critic as ac
+from tests.envs import ChainEnv
 from tests.helpers import SCRIPT_PATH, parse_output
 
 TIMEOUT_SECONDS = 300
 RENDER_CODE = """
 import actor_critic, gymnasium
 actor_critic.MIN_EVAL_EPISODES = 2
-actor_critic.MAX_EVAL_STEPS = 0
+actor_critic.EVAL_STEP_RATIO = 0
 env = gymnasium.make("CartPole-v1", render_mode="human")
 env.reset()
 actor_critic.train(env, episodes=1)
@@ -103,8 +105,9 @@ def test_help_lists_defaults_in_ascii(run_main, capsys):
         run_main("--help")
     text = " ".join(capsys.readouterr().out.split())
     assert text.isascii()
-    defaults = ["0.007 for td, else 0.003", "0.99", "to the threshold", "0)", "td)", "CartPole-v1"]
+    defaults = ["0.007 for td, else 0.003", "0.99", "0)", "td)", "CartPole-v1"]
     assert all(f"default: {default}" in text for default in defaults)
+    assert "on CartPole until it reaches the reward threshold or timeout" in text
 
 
 @pytest.mark.parametrize(
@@ -151,7 +154,6 @@ def test_boundary_values_are_accepted(run_main, capsys, short_evaluation, flags)
         ("--env missing:Env-v0", "No module named 'missing'"),
         ("--env Pendulum-v1", "action_space must be Discrete"),
         ("--env GoalGrid-v0 --render", "render needs human or rgb_array in render_modes"),
-        ("--lr 1e29", "lr is too high"),
         ("--lr 9e29 --method reinforce-baseline", "lr is too high"),
     ],
 )
@@ -160,6 +162,16 @@ def test_invalid_input_gets_one_line(run_main, arguments, cause):
         run_main(arguments)
     assert cause in exit_info.value.code  # Python prints a string code, and exits with status 1.
     assert "\n" not in exit_info.value.code
+
+
+@pytest.mark.filterwarnings("ignore:.*The reward is")  # Gymnasium warns about these rewards.
+@pytest.mark.parametrize("method", ["td", "reinforce"])
+@pytest.mark.parametrize("episodes", [1, 5])
+@pytest.mark.parametrize("reward", [math.nan, math.inf, -math.inf])
+def test_non_finite_return_gets_one_line(run_main, register_env, reward, episodes, method):
+    env_id = register_env(lambda: ChainEnv([1.0, reward]), reward_threshold=5)
+    with pytest.raises(SystemExit, match="^error: policy is NaN: .* env returned NaN$"):
+        run_main(f"--env {env_id} --episodes {episodes} --method {method}")
 
 
 def test_environment_error_keeps_traceback(run_main, register_env):

@@ -140,7 +140,7 @@ def test_each_step_is_rendered_once_after_training(
     monkeypatch.setattr(ac, "MAX_EPISODE_STEPS", 5)
     env_id = register_env(HumanRenderEnv, max_episode_steps=max_episode_steps)
     ac.train(env_id, episodes=1, seed=7, render=True)
-    before_evaluation, after_evaluation = capsys.readouterr().out.split("evaluation")
+    before_evaluation, after_evaluation = capsys.readouterr().out.split("evaluation mean")
     assert "frame" not in before_evaluation
     frames = ["frame 7"] * frame_count
     assert after_evaluation.splitlines()[1:] == ["closed", "closed", *frames, "closed"]

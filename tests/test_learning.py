@@ -6,6 +6,7 @@ import pytest
 import torch
 
 import actor_critic as ac
+from tests.benchmark.runner import run_seed
 from tests.helpers import MONTE_CARLO_METHODS, make_agent
 
 
@@ -41,6 +42,13 @@ def test_cartpole_value_approaches_100(train_and_parse):
     assert progress[-1].mean >= 475
     assert evaluation.mean >= 475
     assert 80 <= progress[-1].value <= 120
+
+
+@pytest.mark.parametrize(
+    "patch_name, lr", [("two ReLU layers", None), ("512 units", None), (None, 0.1)]
+)
+def test_ordinary_edit_learns_cartpole(patch_name, lr):
+    assert run_seed(0, patch_name=patch_name, lr=lr, max_steps=30_000).steps_to_threshold < 30_000
 
 
 def test_monte_carlo_learns_stochastic_policy(train_and_parse):

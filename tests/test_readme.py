@@ -17,8 +17,9 @@ from tests.envs import ChainEnv
 from tests.helpers import SCRIPT_PATH, flatten_tensors, make_agent, parse_output
 
 README = SCRIPT_PATH.with_name("README.md").read_text(encoding="utf-8")
-LOOP, WATCH, OWN_LOOP, ENV_MODULE, ENV_OBJECT = re.findall(r"```python\n(.*?)```", README, re.S)
-SCALE_DELTA, UPDATE_NORMALIZER = OWN_LOOP.splitlines()
+SNIPPETS = re.findall(r"```python\n(.*?)```", README, re.DOTALL)
+TRAINING_CODE, LOADING_CODE, RENDERING_CODE, REQUIRED_CALLS, ENV_MODULE, ENV_OBJECT = SNIPPETS
+SCALE_DELTA, LIMIT_STEP_SIZE, UPDATE_NORMALIZER = REQUIRED_CALLS.splitlines()
 SCALE_DELTA_5_0 = "scaled_delta = delta / max(agent.scale.get_value_scale(), abs(reward) / 2)"
 
 
@@ -39,24 +40,28 @@ def test_sample_output_has_script_format():
     assert evaluation.steps == progress[-1].steps
 
 
-def test_loop_learns_and_saved_agent_can_be_watched(monkeypatch, capsys):
-    names = {}
-    exec(LOOP.replace("\nagent = ", "\nenv.reset(seed=0)\nagent = "), names)
+def test_loop_learns_and_saved_agent_can_be_evaluated_and_rendered(monkeypatch, capsys):
+    namespace = {}
+    exec(TRAINING_CODE.replace("\nagent = ", "\nenv.reset(seed=0)\nagent = "), namespace)
     returns = [float(line) for line in capsys.readouterr().out.splitlines()]
     assert len(returns) == 50
     assert max(returns) == 500
 
+    del namespace["agent"]
+    exec(LOADING_CODE.replace("\nagent = ", "\nenv.reset(seed=0)\nagent = "), namespace)
+    assert 200 < float(capsys.readouterr().out) <= 500
+
     monkeypatch.setenv("SDL_VIDEODRIVER", "dummy")
-    monkeypatch.setitem(names["env"].metadata, "render_fps", 0)  # Removes the frame rate limit.
+    monkeypatch.setitem(namespace["env"].metadata, "render_fps", 0)  # Removes the frame rate limit.
     flip_display = Mock()
     monkeypatch.setattr("pygame.display.flip", flip_display)
-    exec(WATCH.replace("env.reset()", "env.reset(seed=0)"), names)
-    assert names["agent"].scale.step_count == sum(returns)
+    exec(RENDERING_CODE.replace("env.reset()", "env.reset(seed=0)"), namespace)
+    assert namespace["agent"].scale.step_count == sum(returns)
     assert flip_display.call_count > 200
 
 
 def run_own_loop(agent, env, optimizer, scale_delta_line):
-    """Run one episode as a user would, on raw states and with the README's two lines."""
+    """Run one episode as a user would, on raw states and with the README's three calls."""
     state, _ = env.reset()
     done = False
     while not done:
@@ -65,27 +70,30 @@ def run_own_loop(agent, env, optimizer, scale_delta_line):
         next_state, reward, terminated, truncated, _ = env.step(action)
         next_value = 0.0 if terminated else agent.value(next_state)
         delta = reward + 0.99 * next_value - value
-        names = {"agent": agent, "state": state, "reward": reward, "delta": delta}
-        exec(scale_delta_line, names)
-        loss = -names["scaled_delta"].detach() * log_probs[action] + names["scaled_delta"] ** 2
+        namespace = {"agent": agent, "state": state, "reward": reward, "delta": delta}
+        exec(scale_delta_line, namespace)
+        scaled_delta = namespace["scaled_delta"]
+        actor_loss = -scaled_delta.detach() * log_probs[action]
+        critic_loss = scaled_delta**2
         optimizer.zero_grad()
-        loss.backward()
+        (actor_loss + critic_loss).backward()
+        exec(LIMIT_STEP_SIZE, vars(ac) | {"optimizer": optimizer, "critic_loss": critic_loss})
         optimizer.step()
-        exec(UPDATE_NORMALIZER, names)
+        exec(UPDATE_NORMALIZER, namespace)
         done = terminated or truncated
         state = next_state
 
 
 @pytest.mark.parametrize("scale_delta_line", [SCALE_DELTA, SCALE_DELTA_5_0])
-@pytest.mark.parametrize("optimizer_class", [torch.optim.SGD, torch.optim.Adam])
+@pytest.mark.parametrize("optimizer_class, lr", [(torch.optim.SGD, 0.1), (torch.optim.Adam, 0.001)])
 @pytest.mark.parametrize("env_id", ["CartPole-v1", "GoalGrid-v0"])
-def test_own_loop_matches_td_episode(env_id, optimizer_class, scale_delta_line):
+def test_own_loop_matches_td_episode(env_id, optimizer_class, lr, scale_delta_line):
     def train_agent(run_episode):
         torch.manual_seed(0)
         env = gym.make(env_id)
         env.reset(seed=0)
         agent = make_agent(env)
-        optimizer = optimizer_class(agent.parameters(), lr=0.001)
+        optimizer = optimizer_class(agent.parameters(), lr=lr)
         for _ in range(5):
             run_episode(agent, env, optimizer=optimizer)
         assert agent.actor.weight.any()
@@ -96,7 +104,7 @@ def test_own_loop_matches_td_episode(env_id, optimizer_class, scale_delta_line):
 
 
 def test_td_episode_contains_own_loop_lines():
-    for line in SCALE_DELTA, UPDATE_NORMALIZER:
+    for line in REQUIRED_CALLS.splitlines():
         assert line.split("  #")[0] in inspect.getsource(ac.td_episode)
 
 
@@ -104,12 +112,12 @@ def test_target_network_copies_statistics_without_sharing_them():
     env = ChainEnv()
     agent = make_agent(env)
     ac.td_episode(agent, env)
-    names = {"agent": agent, "copy": copy}
+    namespace = {"agent": agent, "copy": copy}
     for prefix in "target =", "target.load":
-        exec(find_inline_code(prefix), names)
+        exec(find_inline_code(prefix), namespace)
         expected_value = agent.value(0)
         ac.td_episode(agent, env)
-        assert names["target"].value(0) == expected_value
+        assert namespace["target"].value(0) == expected_value
         assert agent.value(0) != expected_value
 
 
@@ -121,11 +129,11 @@ def test_env_module_runs_from_command_line(run_main, tmp_path, capsys):
 
 
 def test_env_object_and_greedy_action(capsys):
-    names = {}
-    exec(ENV_MODULE + ENV_OBJECT, names)
+    namespace = {}
+    exec(ENV_MODULE + ENV_OBJECT, namespace)
     assert parse_output(capsys.readouterr().out)[1][-1].mean >= -8
-    assert len(names["returns"]) == 200
-    assert eval(find_inline_code("int(env."), names | {"state": 0}) == 1
+    assert len(namespace["returns"]) == 200
+    assert eval(find_inline_code("int(env."), namespace | {"state": 0}) == 1
 
 
 def test_entropy_bonus_fixes_premature_convergence(capsys):
@@ -135,10 +143,3 @@ def test_entropy_bonus_fixes_premature_convergence(capsys):
     _, (without_bonus, with_bonus) = parse_output(capsys.readouterr().out)
     assert without_bonus.mean < 0
     assert with_bonus.mean > 30
-
-
-def test_penalty_cartpole_rewards_only_the_fall():
-    env = gym.make("PenaltyCartPole-v0")
-    *rewards, last_reward = [reward for _, _, reward in ac.sample_trajectory(make_agent(env), env)]
-    assert set(rewards) == {0}
-    assert last_reward == -1

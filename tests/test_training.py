@@ -9,6 +9,7 @@ import pytest
 import torch
 
 import actor_critic as ac
+from tests.benchmark.ablations import load_script
 from tests.envs import ChainEnv, TransitionRecorder
 from tests.helpers import make_agent, parse_output
 
@@ -21,19 +22,19 @@ def run_scripted_loop(monkeypatch, capsys):
     """
 
     def run(return_fn, results=(False,), episode_length=500, episodes=None, threshold=475):
-        agent = make_agent(ChainEnv())
+        env = ac.Monitor(ChainEnv())
         evaluated_episodes = []
 
         def run_episode():
-            agent.scale.step_count += episode_length
-            return return_fn(agent.scale.step_count // episode_length - 1)
+            env.step_count += episode_length
+            return return_fn(env.step_count // episode_length - 1)
 
         def evaluate_policy(*_):
-            evaluated_episodes.append(agent.scale.step_count // episode_length)
-            return results[len(evaluated_episodes) - 1]
+            evaluated_episodes.append(env.step_count // episode_length)
+            return [500, 500] if results[len(evaluated_episodes) - 1] else [0, 0]
 
         monkeypatch.setattr(ac, "evaluate_policy", evaluate_policy)
-        ac.run_training_loop(agent, ChainEnv(), run_episode, episodes, threshold)
+        ac.run_training_loop(make_agent(env), env, run_episode, episodes, threshold)
         progress, _ = parse_output(capsys.readouterr().out)
         return progress, evaluated_episodes
 
@@ -88,6 +89,14 @@ def test_opening_notes(monkeypatch, capsys, env, episodes, expects_note):
     opening_text, _ = capsys.readouterr().out.split("episode 1 ")
     assert opening_text.startswith("note: mean is of the last 10 returns; V(s0) is")
     assert ("no threshold applies; set episodes" in opening_text) == expects_note
+
+
+def test_steps_are_counted_without_normalizer(capsys):
+    _, agent = load_script("no normalizer update").train(ChainEnv(), episodes=3)
+    progress, (evaluation,) = parse_output(capsys.readouterr().out)
+    assert agent.scale.step_count == 0
+    assert [line.steps for line in progress] == [3, 6, 9]
+    assert evaluation.steps == 9
 
 
 def test_training_uses_one_thread():

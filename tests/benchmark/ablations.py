@@ -7,13 +7,12 @@ from tests.helpers import SCRIPT_PATH
 LAYER_NORM = "nn.LayerNorm(HIDDEN_SIZE, elementwise_affine=False),"
 LINEAR = "nn.Linear(HIDDEN_SIZE, HIDDEN_SIZE),"
 ENTROPY_LINES = ["entropy = -(log_probs.exp() * log_probs).sum()", "actor_loss -= 0.1 * entropy"]
-RAW_STATES = "if self.step_count > 0:", "if False:"
-RAW_VALUES = "return value_scale if value_scale > EPSILON else 1.0", "return 1.0"
-RELU = "nn.Tanh()", "nn.ReLU()"
+NO_LIMIT = "limit_step_size(optimizer, critic_loss)", ""
+TWO_RELU_LAYERS = [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), ("nn.Tanh()", "nn.ReLU()")]
+WIDE_LAYER = "HIDDEN_SIZE = 64", "HIDDEN_SIZE = 512"
 N_STEP_EPISODE = """
 def td_episode(agent, env, lr, gamma):
-    decay = 1 + agent.scale.step_count / LR_DECAY_STEPS
-    optimizer = torch.optim.SGD(agent.parameters(), lr=lr / decay)
+    optimizer = torch.optim.SGD(agent.parameters(), lr=lr)
     next_state, _ = env.reset()
     pending = []
     episode_return = 0.0
@@ -34,30 +33,31 @@ def td_episode(agent, env, lr, gamma):
             scaled_delta = agent.scale.normalize_delta(td_target - value, reward)
             optimizer.zero_grad()
             (scaled_delta**2 - scaled_delta.detach() * log_probs[action]).backward()
+            limit_step_size(optimizer, scaled_delta**2)
             optimizer.step()
             agent.update_normalizer(state, reward)
     return episode_return
 """
 
 ABLATIONS = {  # Each is a list of (old text, new text) pairs.
-    "no state normalization": [RAW_STATES],
-    "no value scale": [RAW_VALUES],
-    "no normalization": [RAW_STATES, RAW_VALUES],
+    "no state normalization": [("if self.step_count > 0:", "if False:")],
+    "no value scale": [("return value_scale if value_scale > EPSILON else 1.0", "return 1.0")],
+    "no normalizer update": [("agent.update_normalizer(state, reward)\n        epi", "epi")],
     "no LayerNorm": [(LAYER_NORM, "")],
     "default initialization": [
         ("scale_output(input_layer, INPUT_GAIN)", ""),
         ("scale_output(self.actor, 0)", ""),
         ("scale_output(self.critic, 0)", ""),
     ],
-    "no decay": [("lr=lr / decay", "lr=lr")],
+    "no step size limit": [NO_LIMIT],
 }
 EDITS = {
+    "two ReLU layers": TWO_RELU_LAYERS,
+    "two ReLU layers, no step size limit": [*TWO_RELU_LAYERS, NO_LIMIT],
+    "512 units": [WIDE_LAYER],
+    "512 units, no step size limit": [WIDE_LAYER, NO_LIMIT],
+    "unscaled critic loss": [("critic_loss = scaled_delta", "critic_loss = delta")],
     "second block": [("nn.Tanh(),", f"nn.Tanh(), {LINEAR} {LAYER_NORM} nn.Tanh(),")],
-    "two ReLU layers": [(LAYER_NORM, f"nn.ReLU(), {LINEAR}"), RELU],
-    "two ReLU layers with LayerNorm": [
-        (LAYER_NORM, f"nn.ReLU(), {LINEAR} {LAYER_NORM}"),
-        RELU,
-    ],
     "20-step target": [("def sample_action(", f"{N_STEP_EPISODE}\ndef sample_action(")],
 }
 EXERCISES = {

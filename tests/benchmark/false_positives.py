@@ -1,4 +1,4 @@
-"""Run the script's stopping rule on simulated 20-step episodes, with a threshold of 9."""
+"""Run the script's stopping rule on simulated episodes, each a (length, return) pair."""
 
 import contextlib
 import io
@@ -10,40 +10,54 @@ from tests.benchmark.ablations import load_script
 from tests.envs import ChainEnv
 from tests.helpers import make_agent
 
-EPISODE_LENGTH = 20
-THRESHOLD = 9
+
+def sample_short_episode(rng, failure_probability):
+    """The episode has 20 steps and returns 10, or -100 on a failure."""
+    return 20, -100 if rng.random() < failure_probability else 10
 
 
-def sample_rare_loss(rng, probability=0.03):
-    return -100 if rng.random() < probability else 10
+def sample_long_episode(rng, failure_probability, max_length):
+    """Each reward is 1. A failure terminates the episode at a tenth of max_length."""
+    length = max_length // 10 if rng.random() < failure_probability else max_length
+    return length, length
 
 
-def count_early_stops(sample_return, run_count, seed):
-    """Return how many runs stop at the threshold, if each return is sample_return(rng)."""
+def count_early_stops(sample_episode, threshold, run_count, seed):
+    """Return how many runs stop before the timeouts, if each episode is sample_episode(rng)."""
     rng = np.random.default_rng(seed)
     agent = make_agent(ChainEnv())
     script = load_script()
 
-    def sample_trajectory(*_):
-        return [(None, 0, 0)] * (EPISODE_LENGTH - 1) + [(None, 0, sample_return(rng))]
+    def run_episode(env):
+        length, episode_return = sample_episode(rng)
+        env.step_count += length
+        return episode_return
 
-    def run_episode():
-        agent.scale.step_count += EPISODE_LENGTH
-        return sample_return(rng)
-
-    script.sample_trajectory = sample_trajectory
+    script.sample_trajectory = lambda _, env: [(None, 0, run_episode(env))]
     script.print_progress = lambda *_: None  # Progress lines would take most of the time.
     agent.value = lambda _: 0
     early_stop_count = 0
     for _ in range(run_count):
-        agent.scale.step_count = 0
+        env = script.Monitor(ChainEnv())
         with contextlib.redirect_stdout(io.StringIO()):
-            script.run_training_loop(agent, ChainEnv(), run_episode, None, THRESHOLD)
-        early_stop_count += agent.scale.step_count < script.MIN_STEPS
+            returns = script.run_training_loop(
+                agent, env, partial(run_episode, env), None, threshold
+            )
+        is_timeout = (
+            len(returns) >= script.TIMEOUT_EPISODES and env.step_count >= script.TIMEOUT_STEPS
+        )
+        early_stop_count += not is_timeout and env.step_count < script.MAX_STEPS
     return early_stop_count
 
 
 def measure_false_positives():
     for probability in 0.03, 0.01:
-        count = count_early_stops(partial(sample_rare_loss, probability=probability), 1000, seed=1)
-        print(f"failure probability {probability}: {count} of 1000")
+        sample_episode = partial(sample_short_episode, failure_probability=probability)
+        count = count_early_stops(sample_episode, threshold=9, run_count=1000, seed=1)
+        print(f"length 20, failure probability {probability}: {count} of 1000")
+    for length, probability in (500, 0.1), (500, 0.07), (1000, 0.1), (2000, 0.1):
+        sample_episode = partial(
+            sample_long_episode, failure_probability=probability, max_length=length
+        )
+        count = count_early_stops(sample_episode, threshold=0.95 * length, run_count=1000, seed=1)
+        print(f"length {length}, failure probability {probability}: {count} of 1000")

@@ -10,13 +10,13 @@ import torch
 
 import actor_critic as ac
 from tests.benchmark import false_positives, plots, timing
-from tests.benchmark.ablations import ABLATIONS
+from tests.benchmark.ablations import ABLATIONS, EDITS
 from tests.benchmark.runner import FIRST_SEED, map_seeds, print_summary, run_seed
 from tests.helpers import MONTE_CARLO_METHODS, flatten_tensors
 
 
-def measure_seeds(seed_count, first_seed=FIRST_SEED, **kwargs):
-    runs = map_seeds(partial(run_seed, **kwargs), seed_count, first_seed)
+def measure_seeds(seed_count, **kwargs):
+    runs = map_seeds(partial(run_seed, **kwargs), seed_count)
     print(f"{seed_count} seeds, {kwargs}")
     print(f"  confirmed: {sum(run.is_confirmed for run in runs)}")
     print(f"  diverged: {sum(run.has_diverged for run in runs)}")
@@ -30,11 +30,11 @@ def measure_seeds(seed_count, first_seed=FIRST_SEED, **kwargs):
 
 
 def measure_cartpole():
-    measure_seeds(100, first_seed=2000)
+    measure_seeds(100)
 
 
 def measure_long_runs():
-    for patch_name in None, "no decay":
+    for patch_name in None, "no step size limit":
         for run in measure_seeds(4, patch_name=patch_name, episodes=1000):
             later_returns = np.array(run.returns)[np.array(run.steps) > run.steps_to_threshold]
             print(f"  later returns under 475: {sum(later_returns < 475)} of {len(later_returns)}")
@@ -99,20 +99,27 @@ def run_ablations():
 
 
 def measure_edits():
-    """Where an edit learns, train past the threshold, so that a later collapse would show."""
-    measure_seeds(10, patch_name="two ReLU layers")
-    measure_seeds(10, patch_name="two ReLU layers with LayerNorm", lr=0.002, episodes=150)
-    measure_seeds(10, patch_name="20-step target")
-    measure_seeds(10, patch_name="second block", episodes=100)
+    for patch_name in EDITS:
+        measure_seeds(10, patch_name=patch_name)
+    for patch_name in None, "no step size limit":
+        measure_seeds(10, patch_name=patch_name, lr=0.1)
+    for patch_name in "two ReLU layers", "512 units", "second block":
+        measure_seeds(10, patch_name=patch_name, episodes=150)  # A later collapse would show.
+
+
+def measure_learning_rates():
+    for lr in ac.LR, 0.02, 0.1, 1:
+        measure_seeds(10, lr=lr, max_steps=30_000)
 
 
 def run_exercises():
-    """Run exercises 1 to 7 on the default seed and the next four."""
+    """Run the exercises on the default seed and the next four."""
     for kwargs in (
         {"episodes": 60},
         {"gamma": 0.9, "episodes": 60},
         {"gamma": 1, "episodes": 200},
         {"lr": 0.1, "episodes": 60},
+        {"lr": 0.1, "episodes": 60, "patch_name": "no step size limit"},
         {"patch_name": "no detach", "episodes": 60},
         {"patch_name": "truncation as termination", "episodes": 60},
         {"env_id": "Dial-v0", "episodes": 300},
@@ -133,15 +140,12 @@ def run_exercises():
             )
 
 
-def run_penalty_exercise():
-    """Run exercise 8 until 10 consecutive episodes last 500 steps."""
-    run_to_threshold = partial(
-        run_seed, env_id="PenaltyCartPole-v0", episodes=100_000, max_steps=200_000
-    )
-    for run in map_seeds(run_to_threshold, 5, first_seed=0):
-        mean_lengths = np.diff([0, *run.steps[99:1000:100]]) / 100
-        print(f"{run.steps_to_threshold:g} steps and {len(run.steps)} episodes to the threshold")
-        print("  mean length of each 100 of the first 1,000 episodes:", mean_lengths)
+def measure_fall_penalties():
+    for env_id in "PenaltyCartPole-v0", "SuttonBartoCartPole-v0":
+        for lr in ac.LR, 0.02:
+            runs = measure_seeds(10, env_id=env_id, lr=lr, episodes=100_000, max_steps=150_000)
+            mean_lengths = [run.steps[99] / 100 for run in runs]
+            print_summary("mean length of the first 100 episodes", mean_lengths)
 
 
 PARTS = [
@@ -153,12 +157,12 @@ PARTS = [
     measure_gradient_variance,
     run_ablations,
     measure_edits,
+    measure_learning_rates,
+    measure_fall_penalties,
     run_exercises,
-    run_penalty_exercise,
     false_positives.measure_false_positives,
     plots.render_animation,
     timing.compare_with_ppo,
-    timing.measure_run_times,
 ]
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from tests import envs, exercises  # noqa: F401 (importing registers the environ
 from tests.benchmark.ablations import load_script
 from tests.helpers import parse_output
 
-FIRST_SEED = 1000  # Lower seeds were used for tuning.
+FIRST_SEED = 3000  # Lower seeds were used in development.
 
 
 @dataclass
@@ -88,7 +88,7 @@ def run_seed(seed, env_id="CartPole-v1", patch_name=None, max_steps=None, **kwar
     def record_training(agent, env, run_episode, episodes, threshold):
         def record_episode():
             run.returns.append(run_episode())
-            run.steps.append(agent.scale.step_count)
+            run.steps.append(env.step_count)
             if len(run.returns) >= 10 and np.mean(run.returns[-10:]) >= threshold:
                 run.steps_to_threshold = min(run.steps_to_threshold, run.steps[-1])
             if max_steps and (run.steps_to_threshold < np.inf or run.steps[-1] >= max_steps):

@@ -1,14 +1,11 @@
 """Timed runs, which need an otherwise idle machine."""
 
-import contextlib
-import io
 import subprocess
 import sys
 import time
 
 import numpy as np
 
-import actor_critic as ac
 from tests.benchmark import sb3_baselines, time_to_threshold
 from tests.benchmark.runner import FIRST_SEED, print_summary
 from tests.helpers import SCRIPT_PATH
@@ -32,17 +29,3 @@ def compare_with_ppo():
         steps, seconds = np.array(pairs).T
         print_summary(f"{name}, steps", steps)
         print_summary(f"{name}, seconds", np.where(np.isfinite(steps), seconds, np.inf))
-
-
-def measure_run_times():
-    """Time a short and a long run of two methods, through import and as a command."""
-    for method, episode_counts in ("td", [15, 60]), ("reinforce-baseline", [40, 150]):
-        for episodes in episode_counts:
-            start_time = time.perf_counter()
-            with contextlib.redirect_stdout(io.StringIO()):
-                _, agent = ac.train(method=method, episodes=episodes, seed=FIRST_SEED)
-            import_seconds = time.perf_counter() - start_time
-            flags = f"--method {method} --episodes {episodes} --seed {FIRST_SEED}"
-            _, command_seconds = time_process(SCRIPT_PATH, *flags.split())
-            print(f"{flags}: {agent.scale.step_count} steps")
-            print(f"  {import_seconds:.1f} s through import, {command_seconds:.1f} s as a command")
