@@ -122,7 +122,7 @@ def td_episode(
         critic_loss = scaled_delta.pow(2)  # Its gradient is proportional to -delta grad V(s).
         optimizer.zero_grad()
         (actor_loss + critic_loss).backward()
-        limit_step_size(optimizer, critic_loss)  # Shortens a step that would overshoot td_target.
+        limit_step_size(optimizer, critic_loss)  # Shrinks the gradient if V(s) would overshoot.
         optimizer.step()
 
         agent.update_normalizer(state, reward)
@@ -147,7 +147,7 @@ def sample_action(log_probs: Tensor) -> int:
 # limit_step_size() may lower lr, and an outlier (|reward| > MAX_Z_SCORE * RMS) raises c.
 VALUE_SCALE_FACTOR = 5  # This is c / RMS, found by tuning.
 MAX_Z_SCORE = 10  # The maximum |z-score|. Likewise, RMS is kept at least |reward| / MAX_Z_SCORE.
-MAX_RESCALE = 2  # Preserving V(s) as c falls from 1 to a tiny value would need huge weights.
+MAX_RESCALE = 2  # c starts at 1. After a tiny first reward, preserving V(s) needs huge weights.
 MIN_RELATIVE_STD = 1e-12  # A feature with a smaller std / |mean| is constant, except for rounding.
 EPSILON = 1e-30  # Dividing by anything smaller could overflow float32.
 
@@ -191,7 +191,7 @@ class Normalizer(nn.Module):
         return delta / max(self.get_value_scale(), VALUE_SCALE_FACTOR / MAX_Z_SCORE * abs(reward))
 
     def update_stats(self, state: Any, reward: float, critic: nn.Module) -> None:
-        """Add a step to the statistics (Welford's algorithm), and rescale critic, like PopArt."""
+        """Add a step to the statistics (Welford's algorithm), and rescale critic for the new c."""
         old_scale = self.get_value_scale()
         self.step_count += 1
         rate = 1 / self.step_count
@@ -200,7 +200,7 @@ class Normalizer(nn.Module):
         self.variance += rate * ((1 - rate) * deviation**2 - self.variance)
         mean_square = self.reward_mean_square + rate * (reward**2 - self.reward_mean_square)
         self.reward_mean_square = max(mean_square, (reward / MAX_Z_SCORE) ** 2)
-        if self.get_value_scale() != old_scale:  # Preserve V(s), up to a factor of MAX_RESCALE.
+        if self.get_value_scale() != old_scale:  # Preserve V(s), unless MAX_RESCALE applies.
             scale_output(critic, min(old_scale / self.get_value_scale(), MAX_RESCALE))
 
     def get_extra_state(self) -> tuple:
@@ -222,10 +222,10 @@ def scale_output(network: nn.Module, factor: float) -> None:
 
 
 def limit_step_size(optimizer: Optimizer, critic_loss: Tensor) -> None:
-    """Shrink the gradients, as if each lr were at most max_lr (Polyak's step size)."""
+    """Shrink the gradient as if lr were at most max_lr, which is known as Polyak's step size."""
     # w += beta delta grad V moves V by about beta |grad V|^2 delta, so V overshoots its target if
-    # beta |grad V|^2 > 1. For the loss L = (delta / c)^2, grad L = -2 delta grad V / c^2, so that
-    # means lr > 2 L / |grad L|^2. This is approximate here, as gradient includes the actor's term.
+    # beta |grad V|^2 > 1. With beta = 2 lr / c^2 and the loss L = (delta / c)^2, that is the same
+    # as lr > 2 L / |grad L|^2. Our gradient also has the actor's term, so the limit is approximate.
     lrs = {p: group["lr"] for group in optimizer.param_groups for p in group["params"]}
     gradient = torch.cat([p.grad.flatten() for p in lrs if p.grad is not None])
     max_lr = 2 * critic_loss.item() / (gradient.dot(gradient).item() + EPSILON)
