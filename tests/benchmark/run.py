@@ -103,8 +103,8 @@ def measure_edits():
         measure_seeds(10, patch_name=patch_name)
     for patch_name in None, "no step size limit":
         measure_seeds(10, patch_name=patch_name, lr=0.1)
-    for patch_name in "two ReLU layers", "512 units", "second block":
-        measure_seeds(10, patch_name=patch_name, episodes=150)  # A later collapse would show.
+    for patch_name, episodes in ("two ReLU layers", 300), ("512 units", 150), ("second block", 150):
+        measure_seeds(10, patch_name=patch_name, episodes=episodes)  # A later collapse would show.
 
 
 def measure_learning_rates():
