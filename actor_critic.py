@@ -369,7 +369,7 @@ def train(
     torch.set_num_threads(1)  # The network is too small to gain from more.
     if render:
         with make_render_env(env_id, seed) as env:
-            env.reset()  # Draw a frame now, so that a failure comes before training.
+            env.reset()  # Render a frame now, so that a failure comes before training.
 
     env = make_env(env_id, seed)
     with nullcontext() if env is env_id else env:  # The caller closes its own environment.
@@ -388,7 +388,7 @@ def train(
             run_episode = partial(run_monte_carlo_episode, agent, env, method, gamma, optimizer, [])
         returns = run_training_loop(agent, env, run_episode, episodes, threshold)
 
-    if render:  # Run one episode. env.step() draws each frame.
+    if render:  # list() consumes the generator to run one episode. env.step() renders each frame.
         with make_render_env(env_id, seed) as env:
             list(sample_trajectory(agent, gym.wrappers.TimeLimit(env, MAX_EPISODE_STEPS)))
     return returns, agent
